@@ -20,6 +20,7 @@ from msgspec.msgpack import encode
 from msgspec.structs import replace
 
 from asrwatch.api import load_plugins
+from asrwatch.core.packing import Names
 from asrwatch.core.records import Commit, SessionRow, UtteranceRow
 from asrwatch.core.tallies import ByLabels, Tally
 from asrwatch.offline.scorer import Scorer
@@ -86,10 +87,10 @@ def build(folder: Path, utterances: int) -> None:
         whole.merge(session.tally)
 
     with closing(DataFolder(folder)) as data, closing(data.connect()) as db:
-        writer, serial, stored = Writer(db, Indexer(db, plugins)), 0, 0
+        writer, names, serial, stored = Writer(db, Indexer(db, plugins)), Names(), 0, 0
         minutes = range(int(now - 71 * HOUR), int(now), MINUTE)
         for at, minute in enumerate([*range(int(now - 399 * DAY), minutes[0], DAY), *minutes]):
-            commit = Commit({minute: ByLabels((labels, shaken(whole)) for labels in LABELS)})
+            commit = Commit({minute: ByLabels((labels, shaken(whole)) for labels in LABELS)}, names=names)
             while stored < utterances * (minute + MINUTE - minutes[0]) / (71 * HOUR):
                 session, records = random.choice(calls)
                 serial, labels, closed = serial + 1, random.choice(LABELS), minute + random.uniform(0, MINUTE)
@@ -99,21 +100,27 @@ def build(folder: Path, utterances: int) -> None:
                     id=f"old-{serial}",
                     finished=closed,
                     labels=labels,
-                    tally=shaken(session.tally),
+                    tally=names.pack(shaken(session.tally)),
+                    verdicts={},
                 )
                 commit.sessions.append(SessionRow(serial, session.id, closed, encode(session)))
-                commit.closed.append((serial, session))
+                commit.closed_sessions.append(session)
                 for record in records:
                     verdicts = {
-                        topic: replace(it, tally=shaken(it.tally)) for topic, it in record.verdicts.items()
+                        topic: replace(it, tally=names.pack(shaken(it.tally)))
+                        for topic, it in record.verdicts.items()
                     }
                     record = replace(
-                        record, closed=closed, labels=labels, tally=shaken(record.tally), verdicts=verdicts
+                        record,
+                        closed=closed,
+                        labels=labels,
+                        tally=names.pack(shaken(record.tally)),
+                        verdicts=verdicts,
                     )
                     commit.utterances.append(
                         UtteranceRow(serial, record.number, record.id, closed, encode(record))
                     )
-                    commit.closed.append((serial, record))
+                    commit.closed_utterances.append((serial, record))
                 stored += len(records)
             writer.write(commit)
             if at % 30 == 0:

@@ -7,8 +7,10 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn.metrics import log_loss, roc_auc_score
 
-from asrwatch.api import Tally, load_plugins
+from asrwatch.api import Out, Summary, Tally, load_plugins
+from asrwatch.core.packing import Names, Table
 from asrwatch.core.pool import Pool
+from asrwatch.core.sheets import Sheet
 from asrwatch.plugins.confidence import estimate
 from asrwatch.plugins.confidence.quality import Outcomes
 from harness.bench import Bench, built_in
@@ -119,14 +121,24 @@ def test_the_interval_covers_when_errors_cluster_by_session():
     errors, expected = rng.binomial(spoken, difficulty), spoken * difficulty * rng.lognormal(0.4, 0.25, 400)
     held = 0
     for _ in range(300):
-        total = Tally()
-        total.add(estimate.EXPECTED, expected.sum(), spoken.sum())
-        for at in rng.choice(400, 20, replace=False):
-            session = Tally()
-            session.add(estimate.SAMPLE_ERRORS, errors[at], spoken[at])
-            session.add(estimate.SAMPLE_EXPECTED, expected[at], spoken[at])
-            estimate.add_session(session, total)
-            total.merge(session)
+        chosen, names = rng.choice(400, 20, replace=False), Names()
+        sheet = Sheet({score.name: names[score.name] for score in estimate.SCORES})
+        sheet.outs.append(out := Out(sheet, 0))
+        out.add(estimate.EXPECTED, expected.sum(), spoken.sum())
+        sessions = [
+            names.pack(
+                Tally(
+                    sums={
+                        "sample_errors": [errors[at], spoken[at]],
+                        "sample_expected_errors": [expected[at], spoken[at]],
+                    }
+                )
+            )
+            for at in chosen
+        ]
+        for row in range(20):
+            estimate.add_session(Summary(None, Table(sessions, names), row), out)
+        total = names.unpack(b"".join(sessions + sheet.close(pytest.fail)))
         found = Pool([total], built_in())["estimated_error_rate"]
         held += found.low <= errors.sum() / spoken.sum() <= found.high
     assert 0.9 <= held / 300 < 0.99

@@ -1,12 +1,12 @@
 from math import ceil
 
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from asrwatch.core import reports
-from asrwatch.core.tallies import Tally
-from harness.bench import Bench, built_in
+from asrwatch.protocol import DistributionScore
+from harness.bench import Bench, score
 from harness.events import final, ratio
 
 
@@ -30,10 +30,8 @@ def test_a_window_expires_on_the_clock_even_in_silence(window, span):
 
 @given(st.lists(st.floats(-1, 1) | st.floats(-1e5, 1e5), min_size=1, max_size=120))
 def test_percentiles_are_right_to_two_percent_or_five_milliseconds(values):
-    tally = Tally()
-    for value in values:
-        tally.observe(built_in().scores["final_latency"], value)
-    summary = reports.metrics(tally, built_in())["final_latency"]
+    finals = [final("a", t=value, end=0) for value in values]
+    summary = msgspec.convert(score(*finals)["metrics"]["final_latency"], DistributionScore)
     assert (summary.count, summary.mean) == (len(values), pytest.approx(sum(values) / len(values), abs=1e-6))
     for percent in (50, 95, 99):
         exact = sorted(values)[ceil(len(values) * percent / 100) - 1]

@@ -12,7 +12,7 @@ from asrwatch.protocol import Framing, Origin
 from asrwatch.store import database
 from asrwatch.store.indexer import Indexer
 from asrwatch.store.periods import Periods
-from asrwatch.store.reader import Reader
+from asrwatch.store.reader import PackedReader, Reader
 from asrwatch.store.retention import Policy, Retention
 from asrwatch.store.writer import Writer
 
@@ -35,7 +35,11 @@ class Bench:
     def restart(self):
         """Loses all that is not committed, as a crash would."""
         self.engine = Engine(
-            self.plugins, normaliser=self.normaliser, archive=self.reader, now=self.now, **self._engine
+            self.plugins,
+            normaliser=self.normaliser,
+            archive=PackedReader(self.db),
+            now=self.now,
+            **self._engine,
         )
         self.windows = self.periods.windows(self.now)
 

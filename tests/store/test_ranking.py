@@ -7,6 +7,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from asrwatch.core.pool import Pool
 from asrwatch.core.tallies import matches
 from asrwatch.store import indexer
 from asrwatch.store.ranking import Order, Ranking
@@ -51,9 +52,7 @@ def test_it_equals_sorting_every_record(timeline, order, limit, since, wanted, k
         records = [session] if kind == "session" else bench.reader.utterances(session.serial)
         for record in records:
             time, number = (record.finished, 0) if kind == "session" else (record.closed, record.number)
-            value = indexer.values(record, bench.plugins, ["partial_quality"]).get(
-                order.score, None if order.score else 0
-            )
+            value = Pool(record.tallies, bench.plugins)[order.score].value if order.score else 0
             if (
                 session.begun
                 and value is not None

@@ -5,10 +5,10 @@ import pytest
 from asrwatch.api import load_plugins
 from asrwatch.store import periods
 from asrwatch.store.database import DataFolder
+from asrwatch.store.entries import lot
 from asrwatch.store.indexer import Indexer
 from asrwatch.store.periods import DAY, HOUR
 from asrwatch.store.ranking import Order, Ranking
-from asrwatch.store.schema import lot
 from asrwatch.store.writer import Writer
 from harness.bench import START, Bench
 from harness.events import end, final, partial, ratio, reference, utterance

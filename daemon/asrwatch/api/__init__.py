@@ -15,6 +15,7 @@ from asrwatch.core.hooks import Normaliser, Offer, Sink, SinkHost, Spelling, hoo
 from asrwatch.core.metric import Comparison, Metric, Notice, Settings, Summary
 from asrwatch.core.scores import Bins, Derived, Distribution, Ratio
 from asrwatch.core.sessions import Session
+from asrwatch.core.sheets import Out, Outs
 from asrwatch.core.slices import Slices
 from asrwatch.core.tallies import Tally
 from asrwatch.core.tokens import Tokens, Vocabulary, folded
@@ -37,6 +38,8 @@ __all__ = [
     "Normaliser",
     "Notice",
     "Offer",
+    "Out",
+    "Outs",
     "Piece",
     "Pieces",
     "Problems",

@@ -21,7 +21,7 @@ from asrwatch.protocol import Framing, Rejection
 from asrwatch.store import periods
 from asrwatch.store.database import DataFolder
 from asrwatch.store.indexer import Indexer
-from asrwatch.store.reader import Reader
+from asrwatch.store.reader import PackedReader
 from asrwatch.store.writer import Writer
 
 _LINES = 6  # for each engine
@@ -45,7 +45,7 @@ def traffic(now: float) -> Iterator[RawEvent]:
 def store_history(events: Iterator[RawEvent], now: float, folder: Path, plugins: Plugins) -> list[RawEvent]:
     """Scores the events up to now. Returns those that it took from later."""
     with closing(DataFolder(folder)) as data, closing(data.connect()) as db:
-        engine, writer = Engine(plugins, archive=Reader(db)), Writer(db, Indexer(db, plugins))
+        engine, writer = Engine(plugins, archive=PackedReader(db)), Writer(db, Indexer(db, plugins))
         for step, some in groupby(events, lambda event: min(event["arrived"], now) // _COMMIT_EVERY):
             for event in some:
                 if event["arrived"] >= now:

@@ -8,8 +8,8 @@ from asrwatch.core.health import OnError
 from asrwatch.core.metric import Comparison, Metric, Notice, Summary
 from asrwatch.core.plugins import Plugins
 from asrwatch.core.sessions import Session
+from asrwatch.core.sheets import Out, Outs
 from asrwatch.core.slices import Slices, in_parts
-from asrwatch.core.tallies import Tally
 from asrwatch.core.utterances import Step, Utterance
 
 T = TypeVar("T")
@@ -23,7 +23,7 @@ class Work(Generic[T]):
         self._health = plugins.health
         self._at_once = at_once
         self.items: list[T] = []
-        self.outs: list[Tally] = []
+        self.outs: list[Out] = []
         self._calls: list[tuple[str, Callable[[Any, Any], Any], bool]] = []
         for name, metric in plugins.metrics.items():
             for candidate, whole_list in ((method + "s", True), (method, False)):
@@ -35,7 +35,7 @@ class Work(Generic[T]):
     def wanted(self) -> bool:
         return bool(self._calls)
 
-    def add(self, item: T, out: Tally) -> None:
+    def add(self, item: T, out: Out) -> None:
         self.items.append(item)
         self.outs.append(out)
 
@@ -43,11 +43,14 @@ class Work(Generic[T]):
         parts = zip(in_parts(self.items, self._at_once), in_parts(self.outs, self._at_once), strict=True)
         self.items, self.outs = [], []
         for items, outs in parts:
+            together = Outs.of(outs)
             for name, call, whole_list in self._calls:
                 if whole_list and isgeneratorfunction(call):
-                    yield from self._health.step_through(name, call(items, outs), on_error)
+                    yield from self._health.step_through(name, call(items, together), on_error)
                 else:
-                    pairs: Iterable[Any] = [(items, outs)] if whole_list else zip(items, outs, strict=True)
+                    pairs: Iterable[Any] = (
+                        [(items, together)] if whole_list else zip(items, outs, strict=True)
+                    )
                     self._health.call(name, call, pairs, on_error)
                 yield
 
@@ -67,7 +70,7 @@ class Agenda:
         self.summaries = Work[Summary](plugins, "on_summary", at_once=1000)
         self.wants_steps = self._steps.wanted or self._runs.wanted
 
-    def start_run(self, step: Step, out: Tally) -> None:
+    def start_run(self, step: Step, out: Out) -> None:
         """An utterance's later steps are appended to its `run`, until that is taken."""
         step.utterance.run = [step]
         self._runs.add(step.utterance.run, out)

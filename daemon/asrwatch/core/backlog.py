@@ -6,7 +6,8 @@ Nothing here runs in another thread: the host takes a batch, has it computed, an
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from inspect import isgeneratorfunction
-from itertools import chain
+from itertools import chain, starmap
+from math import inf
 from typing import Any
 
 from msgspec import Struct
@@ -14,17 +15,15 @@ from msgspec import Struct
 from asrwatch.core.ledger import Claim, Ledger
 from asrwatch.core.plugins import Plugins
 from asrwatch.core.slices import Slices, finished
-from asrwatch.core.tallies import Tally
 
 MOST_WAITING = 100_000  # for one metric, beyond which the oldest are missed
 _LARGEST_BATCH = 1000
 
 
-class _Job(Struct):
+class _Job(Struct, gc=False):
     job: Any
-    out: Tally
-    claim: Claim | None = None  # what `out` stood for, once a commit has taken it
-    since: float = 0.0  # the time of that commit
+    out: Claim
+    since: float = inf  # the time of the first commit that it missed
 
 
 class _Failure(Struct):
@@ -67,7 +66,7 @@ class Backlog:
         """Takes over what the metrics have deferred."""
         for name, metric in self._plugins.metrics.items():
             if metric._deferred:
-                self.waiting.setdefault(name, deque()).extend(_Job(*pair) for pair in metric._deferred)
+                self.waiting.setdefault(name, deque()).extend(starmap(_Job, metric._deferred))
                 metric._deferred.clear()
 
     def take(self) -> list[Batch]:
@@ -89,7 +88,7 @@ class Backlog:
         def on_result(job: _Job, result: Any) -> None:
             if type(result) is _Failure:
                 raise result.error
-            metric.on_result(job.job, result, self._ledger.reissue(job.claim) if job.claim else job.out)
+            metric.on_result(job.job, result, self._ledger.reissue(job.out))
 
         done = zip(batch.jobs, batch.results, strict=False)
         self._plugins.health.call(batch.name, on_result, done, self._ledger.blame)
@@ -101,12 +100,11 @@ class Backlog:
                 finished(batch.computing())
                 self.deliver(batch)
 
-    def secure(self, now: float) -> None:
-        """Notes where each job will count, as a commit is about to take its `out`. Gives up the overdue."""
-        if fresh := [job for job in self._jobs() if job.claim is None]:
-            claims = self._ledger.claims()
-            for job in fresh:
-                job.claim, job.since = claims.get(id(job.out)), now
+    def expire(self, now: float) -> None:
+        """Gives up the overdue. Call it at each commit."""
+        for job in self._jobs():
+            if job.since == inf:
+                job.since = now
         for name, queue in self.waiting.items():
             overdue, missed = now - self._plugins.metrics[name].deadline, self._plugins.health.missed
             if (batch := self._running.get(name)) and batch.jobs and batch.jobs[0].since < overdue:
@@ -119,7 +117,7 @@ class Backlog:
 
     def claims(self) -> Iterator[Claim]:
         """What must stay in memory for results yet to come."""
-        return (job.claim for job in self._jobs() if job.claim)
+        return (job.out for job in self._jobs())
 
     def _jobs(self) -> Iterator[_Job]:
         return chain(*self.waiting.values(), *(batch.jobs for batch in self._running.values()))

@@ -12,12 +12,13 @@ from asrwatch.core.lifecycle import Lifecycle
 from asrwatch.core.limits import OFFLINE, Exceeded, LabelBudget, Limits
 from asrwatch.core.metric import Summary
 from asrwatch.core.normalising import DEFAULT, Choice, Normalisers
+from asrwatch.core.packing import Names, Table
 from asrwatch.core.plugins import Plugins
-from asrwatch.core.records import Archive, Commit, Transcript, Verdict
+from asrwatch.core.records import SHELF, Archive, Commit, Transcript
 from asrwatch.core.references import References
 from asrwatch.core.roster import Roster
-from asrwatch.core.slices import Slices, finished
-from asrwatch.core.tallies import Labels, Tally
+from asrwatch.core.slices import Slices, finished, in_parts
+from asrwatch.core.tallies import Labels
 from asrwatch.protocol import AsrwatchError, Event, Origin, Reference, Rejection
 
 _NOWHERE = Origin()
@@ -49,7 +50,7 @@ class Engine:
         """
         self._inline = inline
         self._roster = roster = Roster(archive, limits, private=private)
-        self._ledger = ledger = Ledger(plugins)
+        self._ledger = ledger = Ledger(plugins, archive.names if archive else Names())
         self._agenda = agenda = Agenda(plugins, ledger.blame)
         self.backlog = Backlog(plugins, ledger)
         self.normalisers = Normalisers(normaliser, plugins.normalisers, ledger.blame)
@@ -59,8 +60,12 @@ class Engine:
         self._intake = Intake(plugins, roster, ledger, agenda, self._lifecycle, self._labels, self.score)
         self._custody = Custody(roster, linger=private)
         roster.resume(now)
-        for session in roster.sessions.values() if private else ():
-            ledger.erase(session)
+        ledger.scribe.clear(shelves := set(archive.shelves() if archive else ()))
+        for session in roster.open:
+            if private:
+                ledger.erase(session)
+            elif session.record.serial // SHELF in shelves:
+                ledger.touch(session, None)
 
     @property
     def open_sessions(self) -> int:
@@ -169,18 +174,21 @@ class Engine:
                     self._ledger.hear(session)
         yield from self.scoring()
         if self._agenda.summaries.wanted and (sessions := self._ledger.to_summarise()):
-            self.backlog.secure(now)
             yield from self._ledger.fold(at or now)
-            for session in sessions:
-                record = session.record
-                verdict = Verdict(
-                    int(record.finished or record.last_event), record.labels, Tally(), pooled=True
-                )
-                self._ledger.rule(session, None, "summary", verdict)
-                self._agenda.summaries.add(Summary(session, record.tally), verdict.tally)
+            for some in in_parts(sessions, 200):
+                table = Table([session.record.tally for session in some], self._ledger.names)
+                for row, session in enumerate(some):
+                    time = session.record.finished or session.record.last_event
+                    out = self._ledger.rule(session, None, "summary", time)
+                    self._agenda.summaries.add(Summary(session, table, row), out)
+                yield
             yield from self.scoring()
-        self.backlog.secure(now)
+        self.backlog.expire(now)
         yield from self._ledger.fold(at or now)
+
+    def wind_up(self) -> None:
+        """Has the next commit write every open record whole, which makes the next start quicker."""
+        self._ledger.scribe.clear()
 
     def flush(self, now: float = 0.0, at: float | None = None) -> Commit:
         return finished(self.flushing(now, at))

@@ -10,7 +10,7 @@ from asrwatch.core.limits import Exceeded, LabelBudget
 from asrwatch.core.plugins import Plugins
 from asrwatch.core.roster import Roster
 from asrwatch.core.sessions import Session
-from asrwatch.core.tallies import count
+from asrwatch.core.sheets import count
 from asrwatch.protocol import EVENT_TYPES, End, Event, Final, Origin, Partial, Reference, Rejection
 from asrwatch.protocol.events import MAX_LABELS
 
@@ -60,9 +60,7 @@ class Intake:
                 self._take(event, find(event.session or origin.session), now, origin, streamed)  # type: ignore[arg-type,union-attr]
             except (_Unfit, Exceeded) as error:
                 rejections.append(Rejection(str(error), index))
-                count(
-                    self._ledger.unowned[self._labels.admit(tuple(sorted(origin.labels.items())))], "rejected"
-                )
+                self._ledger.count(self._labels.admit(tuple(sorted(origin.labels.items()))), "rejected")
             if self.load > BATCH * 1.15:  # the daemon scores sooner. Much more could overrun the vocabulary.
                 self._score()
         return rejections
@@ -92,7 +90,7 @@ class Intake:
                 self._label(session, event, origin)
         if event.labels and event.labels != session.stated:
             self._label(session, event, origin)
-        counts = (session.out or self._ledger.gain(session)).counts
+        out = session.out or self._ledger.gain(session)
 
         try:
             if event.seq is not None and not self._admit(session, event.producer or "", event.seq):
@@ -104,11 +102,13 @@ class Intake:
         except Exceeded:
             if event.seq is not None:  # so that it may be sent again
                 missing = sequence.withdraw(session.record.seen[event.producer or ""], event.seq)
-                counts["gaps"] = counts.get("gaps", 0) + max(missing, -_LARGEST_GAP)
+                count(out, "gaps", max(missing, -_LARGEST_GAP))
             raise
-        counts[outcome] = counts.get(outcome, 0) + 1
         if outcome is SCORED:
+            out.events += 1
             session.record.last_event = now or 0.0
+        else:
+            count(out, outcome)
 
     def _ask_metrics(self, event: Event) -> None:
         for name, metric in self._plugins.metrics.items():

@@ -1,222 +1,180 @@
-"""Hands out the tallies that metrics write to, and folds them into a commit once a tick."""
+"""Hands out what metrics write to, and once a tick adds that to utterances, sessions and the pool."""
 
 from collections import defaultdict
-from itertools import chain
-from typing import NamedTuple
+from typing import TypeAlias
 
-import msgspec
-from msgspec.structs import replace
+import numpy as np
 
+from asrwatch.core.packing import COUNT, OWNER_SHIFT, Names, Packed, compacted, negated
 from asrwatch.core.plugins import Plugins
-from asrwatch.core.records import (
-    Commit,
-    PageRow,
-    SessionRecord,
-    SessionRow,
-    UtteranceRecord,
-    UtteranceRow,
-    Verdict,
-)
+from asrwatch.core.records import SHELF, Commit, Verdict
+from asrwatch.core.scribe import Scribe
 from asrwatch.core.sessions import Session
+from asrwatch.core.sheets import Out, Sheet
 from asrwatch.core.slices import Slices, in_parts
-from asrwatch.core.tallies import LARGEST, ByLabels, Labels, Tally, count
-from asrwatch.core.utterances import PAGE, Utterance
+from asrwatch.core.tallies import ByLabels, Labels, Tally
+from asrwatch.core.utterances import Utterance
+from asrwatch.protocol import Counts
 
-_AT_ONCE = 200
-_PLAIN = {int, float}
-_encode = msgspec.msgpack.Encoder().encode
+_AT_ONCE = 1000
+
+_Pooling: TypeAlias = defaultdict[
+    tuple[Session, int, Labels], list[Packed]
+]  # by the second in which it counts
 
 
-class _Gain(NamedTuple):
+class Claim(Out, gc=False, eq=False):
+    """An `Out`, and where it counts: as a gain for good, or else in the verdict on a `topic`."""
+
     session: Session
     utterance: Utterance | None
     labels: Labels
-    tally: Tally
-
-
-class _Ruling(NamedTuple):
-    session: Session
-    utterance: Utterance | None
-    topic: str
-    verdict: Verdict | None
-
-
-Claim = _Gain | _Ruling  # where a tally that was handed out counts
+    topic: str = ""
+    verdict: Verdict[Packed] | None = None
+    late: bool = False  # it adds to a verdict that was given earlier
+    events: int = 0  # scored, which is counted too often to go on the sheet each time
 
 
 class Ledger:
-    def __init__(self, plugins: Plugins) -> None:
+    def __init__(self, plugins: Plugins, names: Names) -> None:
         self._plugins = plugins
-        self.changed: dict[Session, set[Utterance]] = {}
-        self.unowned = ByLabels()  # counts that belong to no session
-        self._gains: list[_Gain] = []
-        self._rulings: list[_Ruling] = []
-        self._additions: list[tuple[_Ruling, Tally]] = []  # to verdicts that are already folded
-        self._commit = Commit()
+        self.names = names
+        self.changed: defaultdict[Session, set[Utterance]] = defaultdict(set)
+        self.scribe = Scribe(plugins, self.blame)
+        self._unowned = ByLabels()  # counts that belong to no session
+        self._keys = {name: names[name] for name in (*Counts.__struct_fields__, *plugins.declared)}
+        self._sheet = Sheet(self._keys)
+        self._commit = Commit(names=names)
 
-    def gain(self, session: Session, utterance: Utterance | None = None) -> Tally:
+    def gain(self, session: Session, utterance: Utterance | None = None) -> Claim:
         """Gives the utterance, or else the session, a new `out`, counted under the present labels."""
-        out = (utterance or session).out = Tally()
-        self._gains.append(_Gain(session, utterance, session.record.labels, out))
-        self.touch(session, utterance)
+        out = (utterance or session).out = self._claim(session, utterance, session.record.labels)
         return out
 
     def rule(
-        self, session: Session, utterance: Utterance | None, topic: str, verdict: Verdict | None
-    ) -> None:
-        """Puts a verdict, or none, in the place of the last on this topic. Metrics may yet fill it."""
-        self._rulings.append(_Ruling(session, utterance, topic, verdict))
-        self.touch(session, utterance)
+        self, session: Session, utterance: Utterance | None, topic: str, time: float, *, pooled: bool = True
+    ) -> Out:
+        """Starts a verdict, which takes the place of the last on this topic, and counts at that time."""
+        labels = (utterance or session).record.labels
+        out = self._claim(session, utterance, labels)
+        out.topic, out.verdict = topic, Verdict(int(time), labels, b"", pooled)
+        return out
+
+    def overturn(self, session: Session, utterance: Utterance | None, topic: str) -> None:
+        """Takes back the verdict on a topic, if there is one."""
+        self._claim(session, utterance, ()).topic = topic
+
+    def reissue(self, out: Claim) -> Claim:
+        """An `out` that counts where this one does, even if it has been folded."""
+        if out.sheet is self._sheet:
+            return out
+        new = self._claim(out.session, out.utterance, out.labels)
+        new.topic, new.verdict, new.late = out.topic, out.verdict, True
+        return new
 
     def touch(self, session: Session, utterance: Utterance | None) -> None:
         """Has the next commit store these."""
-        utterances = self.changed.setdefault(session, set())
+        utterances = self.changed[session]
         if utterance:
             utterances.add(utterance)
+
+    def overwrite(self, session: Session) -> None:
+        """Has the next commit leave no earlier version of a session's records in the store."""
+        self.scribe.clear([session.record.serial // SHELF])
+        self.touch(session, None)
 
     def erase(self, session: Session) -> None:
         """Has the next commit delete a session's stored text, and no later one store any."""
         session.record.private = True
         self._commit.erased.append(session.record.serial)
-        self.touch(session, None)
+        self.overwrite(session)
+
+    def count(self, labels: Labels, name: str) -> None:
+        """Counts something that belongs to no session."""
+        self._unowned[labels].merge(Tally({name: 1}))
 
     def blame(self, metric: str, error: Exception) -> None:
         self._plugins.health.failed(metric, error)
-        count(self.unowned[()], "plugin_errors")
-
-    def claims(self) -> dict[int, Claim]:
-        """The claim of each tally that is not yet folded, by the tally's `id`."""
-        found: dict[int, Claim] = {id(gain.tally): gain for gain in self._gains}
-        found |= {id(tally): ruling for ruling, tally in self._additions}
-        return found | {id(ruling.verdict.tally): ruling for ruling in self._rulings if ruling.verdict}
-
-    def reissue(self, claim: Claim) -> Tally:
-        """A new tally that counts where a folded one did."""
-        out = Tally()
-        if isinstance(claim, _Gain):
-            self._gains.append(claim._replace(tally=out))
-        else:
-            self._additions.append((claim, out))
-        self.touch(claim.session, claim.utterance)
-        return out
-
-    def to_summarise(self) -> list[Session]:
-        """The sessions that are closed and about to change, and those whose references are."""
-        rulings = [*self._rulings, *(ruling for ruling, _ in self._additions)]
-        claims: list[Claim] = [*self._gains, *(it for it in rulings if it.topic != "summary")]
-        found = [it.session for it in claims if it.session.record.finished is not None]
-        found += [it.session for it in rulings if it.topic in ("reference", "share")]
-        return [session for session in dict.fromkeys(found) if session.record.begun]
-
-    def fold(self, now: float) -> Slices[None]:
-        """Adds up all that was handed out. The metrics must have done their work."""
-        second, pooling = int(now), defaultdict[tuple[Session, int, Labels], list[Tally]](list)
-        for gains in in_parts(self._gains, _AT_ONCE):
-            for session, utterance, labels, tally in gains:
-                self._vet(tally)
-                (utterance or session).out = None
-                pooling[session, second, labels].append(tally)
-            yield
-
-        def pool(session: Session, verdict: Verdict, tally: Tally) -> None:
-            if verdict.pooled:
-                pooling[session, verdict.time, verdict.labels].append(tally)
-
-        for (session, utterance, topic, verdict), tally in self._additions:
-            if verdict and (utterance or session).record.verdicts.get(topic) is verdict:
-                self._vet(tally)
-                verdict.tally.merge(tally)
-                pool(session, verdict, tally)
-        for rulings in in_parts(self._rulings, _AT_ONCE):
-            for session, utterance, topic, verdict in rulings:
-                verdicts = (utterance or session).record.verdicts
-                if overturned := verdicts.pop(topic, None):
-                    pool(session, overturned, overturned.tally.negated())
-                if verdict:
-                    self._vet(verdict.tally)
-                    verdicts[topic] = verdict
-                    pool(session, verdict, verdict.tally)
-            yield
-        for (session, time, labels), tallies in pooling.items():
-            pooled = self._commit.tallies.setdefault(time, ByLabels())[labels]
-            for tally in tallies if len(tallies) < 3 else [Tally.total(tallies)]:
-                session.record.tally.merge(tally)
-                pooled.merge(tally)
-            yield
-        for gains in in_parts(self._gains, _AT_ONCE):
-            for record, tally in [(it.utterance.record, it.tally) for it in gains if it.utterance]:
-                if record.tally.sums or record.tally.counts:
-                    record.tally.merge(tally)
-                else:
-                    record.tally = tally
-            yield
-        self._commit.tallies.setdefault(second, ByLabels()).merge(self.unowned.items())
-        self._gains, self._rulings, self._additions, self.unowned = [], [], [], ByLabels()
-
-    def commit(self, now: float) -> Slices[Commit]:
-        """Gives all that has changed. Fold first."""
-        commit = self._commit
-        for session, utterances in self.changed.items():
-            self._write(session, utterances, commit)
-            yield
-        yield from self.fold(now)  # any error in writing
-        commit.tallies = {second: part for second, part in commit.tallies.items() if part}
-        self.changed, self._commit = {}, Commit()
-        return commit
+        self.count((), "plugin_errors")
 
     def hear(self, session: Session) -> None:
         """Notes that live events, and not just references, come under a session's labels."""
         self._commit.heard.add(session.record.labels)
 
-    def _vet(self, tally: Tally) -> None:
-        """Takes out what a metric should not have added. One NaN would spoil a total for ever."""
-        numbers = [*chain(*tally.sums.values())]
-        if _PLAIN.issuperset(map(type, numbers)) and sum(map(abs, numbers)) < LARGEST:
-            return
-        for name, pair in tally.sums.items():
-            try:
-                if not abs(pair[0]) + abs(pair[1]) < LARGEST:
-                    raise ValueError(f"{name} is not finite, or too large")
-                if type(pair[0]) is not int or type(pair[1]) is not int:
-                    pair[:] = map(float, pair)  # booleans and numpy's numbers cannot be stored
-            except (TypeError, ValueError) as error:
-                self.blame(self._plugins.owners.get(name, name), error)
-                pair[:] = 0, 0
-                tally.buckets.pop(name, None)
+    def to_summarise(self) -> list[Session]:
+        """The sessions that are closed and about to change, and those whose references are."""
+        found = [
+            it.session
+            for it in self._sheet.outs
+            if it.topic in ("reference", "share")
+            or (it.session.record.finished is not None and it.topic != "summary")
+        ]
+        return [session for session in dict.fromkeys(found) if session.record.begun]
 
-    def _write(self, session: Session, utterances: set[Utterance], commit: Commit) -> None:
-        stored, serial = session.record, session.record.serial
-        if stored.private:
-            metrics = self._plugins.metrics
-            notes = {
-                name: it for name, it in stored.notes.items() if name in metrics and metrics[name].plain_notes
-            }
-            stored, utterances = replace(stored, reference=None, waiting={}, notes=notes), set()
-        commit.sessions.append(SessionRow(serial, session.id, stored.finished, self._encoded(stored)))
-        if stored.finished is not None and stored.begun:
-            commit.closed.append((serial, stored))
-        for utterance in utterances:
-            record = utterance.record
-            if record.closed is not None and record.scored:
-                commit.closed.append((serial, record))
-            for page in range(utterance.pages, len(record.changes) // PAGE):
-                changes = record.changes[page * PAGE : (page + 1) * PAGE]
-                commit.pages.append(PageRow(serial, record.number, page, _encode(changes)))
-                utterance.pages += 1
-            if utterance.pages:
-                record = replace(record, changes=record.changes[utterance.pages * PAGE :])
-            row = UtteranceRow(serial, record.number, record.id, record.closed, self._encoded(record))
-            commit.utterances.append(row)
+    def fold(self, now: float) -> Slices[None]:
+        """Adds up all that was handed out. The metrics must have done their work."""
+        if claims := self._sheet.outs:
+            sheet, self._sheet = self._sheet, Sheet(self._keys)
+            places = np.arange(len(claims)) << OWNER_SHIFT
+            sheet.add(places + self.names["events"] + COUNT, np.array([it.events for it in claims], float))
+            tallies, pooling = sheet.close(self._spoilt), _Pooling(list)
+            for some, gained in zip(in_parts(claims, _AT_ONCE), in_parts(tallies, _AT_ONCE), strict=True):
+                yield
+                for claim, tally in zip(some, gained, strict=True):
+                    _credit(claim, tally, int(now), pooling)
+            yield from self._pool(pooling)
+        self._commit.tallies.setdefault(int(now), ByLabels()).merge(self._unowned.items())
+        self._unowned = ByLabels()
 
-    def _encoded(self, record: SessionRecord | UtteranceRecord) -> bytes:
-        """The record's bytes, less any note that is not plain data."""
-        try:
-            return _encode(record)
-        except (TypeError, ValueError, OverflowError, RecursionError):
-            for metric, note in list(record.notes.items()):
-                try:
-                    _encode(note)
-                except (TypeError, ValueError, OverflowError, RecursionError) as error:
-                    self.blame(metric, error)
-                    del record.notes[metric]
-            return _encode(record)
+    def commit(self, now: float) -> Slices[Commit]:
+        """Gives all that has changed. Fold first."""
+        commit = self._commit
+        yield from self.scribe.write(self.changed, now, commit)
+        yield from self.fold(now)  # any error in writing
+        commit.tallies = {second: part for second, part in commit.tallies.items() if part}
+        self.changed, self._commit = defaultdict(set), Commit(names=self.names)
+        return commit
+
+    def _claim(self, session: Session, utterance: Utterance | None, labels: Labels) -> Claim:
+        outs = self._sheet.outs
+        outs.append(out := Claim(self._sheet, len(outs) << OWNER_SHIFT, session, utterance, labels))
+        self.touch(session, utterance)
+        return out
+
+    def _pool(self, pooling: _Pooling) -> Slices[None]:
+        totals = defaultdict[tuple[int, Labels], list[Packed]](list)
+        for some in in_parts(list(pooling), _AT_ONCE):
+            gained = compacted([b"".join(pooling[key]) for key in some])
+            for (session, time, labels), tally in zip(some, gained, strict=True):
+                session.record.tally += tally
+                totals[time, labels].append(tally)
+            yield
+        for (time, labels), tally in zip(
+            totals, compacted(list(map(b"".join, totals.values()))), strict=True
+        ):
+            self._commit.tallies.setdefault(time, ByLabels())[labels].merge(self.names.unpack(tally))
+            yield
+
+    def _spoilt(self, score: str) -> None:
+        self.blame(self._plugins.owners.get(score, score), ValueError(f"{score} is not finite, or too large"))
+
+
+def _credit(claim: Claim, tally: Packed, second: int, pooling: _Pooling) -> None:
+    """Adds a tally to its utterance or its verdict, and notes what the session and the pool gain."""
+    session, utterance, verdict = claim.session, claim.utterance, claim.verdict
+    if not claim.topic:
+        (utterance or session).out = None
+        pooling[session, second, claim.labels].append(tally)
+        if utterance:
+            utterance.record.tally += tally
+        return
+    verdicts = (utterance or session).record.verdicts
+    if not claim.late:
+        if (overturned := verdicts.pop(claim.topic, None)) and overturned.pooled:
+            pooling[session, overturned.time, overturned.labels].append(negated(overturned.tally))
+        if verdict:
+            verdicts[claim.topic] = verdict
+    if verdict and verdicts.get(claim.topic) is verdict:
+        verdict.tally += tally
+        if verdict.pooled:
+            pooling[session, verdict.time, verdict.labels].append(tally)

@@ -6,11 +6,12 @@ from asrwatch.core.agenda import Agenda
 from asrwatch.core.ledger import Ledger
 from asrwatch.core.limits import Exceeded
 from asrwatch.core.metric import Notice
-from asrwatch.core.records import SessionRecord, Transcript, Verdict
+from asrwatch.core.packing import Packed
+from asrwatch.core.records import SessionRecord, Transcript
 from asrwatch.core.references import References
 from asrwatch.core.roster import Roster
 from asrwatch.core.sessions import Session
-from asrwatch.core.tallies import Tally, count
+from asrwatch.core.sheets import count
 from asrwatch.core.utterances import Utterance
 from asrwatch.protocol import Audio, End, Event, Final, Reference, Result
 
@@ -101,7 +102,7 @@ class Lifecycle:
         self._roster.open.pop(session, None)
         for utterance in session.open_utterances():
             self._abandon(session, utterance, now)
-        ended = self._verdict(session, None, "end", now)
+        ended = self._ledger.rule(session, None, "end", now)
         if record.begun:
             self._agenda.ends.add(session, ended)
         self._references.unsettled.add(session)
@@ -115,11 +116,12 @@ class Lifecycle:
             ) and last < before:
                 self._abandon(session, utterance, now)
                 utterance.record.closed = last  # by which the store deletes it
+                self._ledger.overwrite(session)
 
     def _abandon(self, session: Session, utterance: Utterance, now: float) -> None:
         self._roster.refresh(utterance)
         self._close(session, utterance, "abandoned", now, None)
-        self._agenda.abandoned.add(utterance, self._verdict(session, utterance, "abandoned", now))
+        self._agenda.abandoned.add(utterance, self._ledger.rule(session, utterance, "abandoned", now))
 
     def _advance(self, session: Session, event: Event) -> None:
         """Notes that the session is alive, even if it was thought to be over."""
@@ -129,7 +131,7 @@ class Lifecycle:
         if record.state != "open":
             self._roster.check_room()
             record.state, record.finished, self._roster.open[session] = "open", None, None
-            self._ledger.rule(session, None, "end", None)
+            self._ledger.overturn(session, None, "end")
             self._references.unsettle(session)
         if not record.begun:
             record.begun = True
@@ -144,8 +146,8 @@ class Lifecycle:
     def _open(self, session: Session, abandoned: Utterance | None, id: str | None) -> Utterance:
         if abandoned:
             abandoned.record.state, abandoned.record.closed = "open", None
-            self._ledger.rule(session, abandoned, "abandoned", None)
-            self._ledger.rule(session, abandoned, "reference", None)
+            self._ledger.overturn(session, abandoned, "abandoned")
+            self._ledger.overturn(session, abandoned, "reference")
             return abandoned
         if (nameless := session.latest) and nameless.record.id is None:
             nameless.record.id = id  # some services name an utterance only in its final
@@ -166,13 +168,8 @@ class Lifecycle:
         session.track(utterance)
         self._references.claim(session, utterance, reference)
 
-    def _verdict(self, session: Session, utterance: Utterance | None, topic: str, now: float) -> Tally:
-        verdict = Verdict(int(now), session.record.labels, Tally(), pooled=True)
-        self._ledger.rule(session, utterance, topic, verdict)
-        return verdict.tally
 
-
-def _audio_before(record: SessionRecord, event: Audio) -> float:
+def _audio_before(record: SessionRecord[Packed], event: Audio) -> float:
     """A new producer that reports less audio than there has been is counting from its own start."""
     if event.producer is None:
         return 0.0

@@ -5,8 +5,10 @@ from typing import Any, ClassVar
 
 from msgspec import Struct
 
-from asrwatch.core.scores import Declared
+from asrwatch.core.packing import Table
+from asrwatch.core.scores import Declared, Ratio
 from asrwatch.core.sessions import Session
+from asrwatch.core.sheets import Out, Outs
 from asrwatch.core.slices import Slices
 from asrwatch.core.tallies import Tally
 from asrwatch.core.tokens import Tokens
@@ -33,7 +35,17 @@ class Summary(Struct, gc=False):
     """A session, and all that it has added to the pooled scores."""
 
     session: Session
-    totals: Tally
+    _table: Table
+    _row: int
+
+    @property
+    def totals(self) -> Tally:
+        return self._table.tally(self._row)
+
+    def sums(self, score: Ratio) -> list[float]:
+        """One score's numerator and denominator, which is much quicker than `totals`."""
+        pair: list[float] = self._table.sums(score.name)[:, self._row].tolist()
+        return pair
 
 
 class Settings(Struct, forbid_unknown_fields=True, frozen=True, kw_only=True):
@@ -41,7 +53,7 @@ class Settings(Struct, forbid_unknown_fields=True, frozen=True, kw_only=True):
 
 
 class Metric:
-    """Declares `scores`, and overrides the methods that it needs. Each adds to the tally `out`.
+    """Declares `scores`, and overrides the methods that it needs. Each adds what it finds to `out`.
 
     The host promises that calls never overlap, and that an utterance's steps come in order, then its
     final, then its reference. Calls are batched, so an utterance or session may have moved on since the
@@ -55,7 +67,7 @@ class Metric:
     deadline: float = 30.0  # seconds, after which the daemon gives up a deferred job
     plain_notes = False  # True promises that its notes hold no text, so they outlast an erasure
     streams_only = False  # True leaves it out for finished transcripts, which have no partials and no times
-    _deferred: list[tuple[Any, Tally]]
+    _deferred: list[tuple[Any, Any]]
 
     def __init_subclass__(cls) -> None:
         cls.name = vars(cls).get("name", cls.__name__.lower())
@@ -67,39 +79,39 @@ class Metric:
         """A reason to reject an event of a plugin's own type. It is logged, so it must quote no text."""
         return None
 
-    def on_step(self, step: Step, out: Tally) -> None:
+    def on_step(self, step: Step, out: Out) -> None:
         """A partial whose tokens differ from the one before, or a final."""
 
-    def on_run(self, steps: list[Step], out: Tally) -> None:
+    def on_run(self, steps: list[Step], out: Out) -> None:
         """The steps that one utterance has taken since the last batch. It is quicker than `on_step`."""
 
-    def on_repeat(self, step: Step, out: Tally) -> None:
+    def on_repeat(self, step: Step, out: Out) -> None:
         """A partial that changes only case, punctuation or spacing."""
 
-    def on_final(self, step: Step, out: Tally) -> None:
+    def on_final(self, step: Step, out: Out) -> None:
         """The step that closed an utterance, after `on_step` has seen it."""
 
-    def on_abandon(self, utterance: Utterance, out: Tally) -> None:
+    def on_abandon(self, utterance: Utterance, out: Out) -> None:
         """Its session ended with no final for it. `out` is taken back if more of it comes after all."""
 
-    def on_reference(self, comparison: Comparison, out: Tally) -> None:
+    def on_reference(self, comparison: Comparison, out: Out) -> None:
         """A closed utterance has a reference. `out` is taken back if the reference is corrected."""
 
-    def on_event(self, notice: Notice, out: Tally) -> None:
+    def on_event(self, notice: Notice, out: Out) -> None:
         """An `audio` or `error` event, or one of a plugin's own type."""
 
-    def on_progress(self, session: Session, out: Tally) -> None:
+    def on_progress(self, session: Session, out: Out) -> None:
         """Once a commit, for each session that had events. Add only what is new since the last call."""
 
-    def on_end(self, session: Session, out: Tally) -> None:
+    def on_end(self, session: Session, out: Out) -> None:
         """A session ended or idled out. `out` is taken back if it goes on after all."""
 
-    def on_summary(self, summary: Summary, out: Tally) -> None:
+    def on_summary(self, summary: Summary, out: Out) -> None:
         """A session closed, or a reference of it was scored. `out` replaces that of the last call."""
 
     # To keep slow work off the event loop, `defer` it from any method, and override the other two.
 
-    def defer(self, job: Any, out: Tally) -> None:
+    def defer(self, job: Any, out: Out) -> None:
         """Sets a job aside for `compute`. It may hold anything but tokens."""
         self._deferred.append((job, out))
 
@@ -110,18 +122,19 @@ class Metric:
         """
         raise NotImplementedError
 
-    def on_result(self, job: Any, result: Any, out: Tally) -> None:
+    def on_result(self, job: Any, result: Any, out: Out) -> None:
         """Results come in the order of their jobs. `out` counts where the one given to `defer` did."""
 
-    # To vectorise, override one of these in place of its singular. `outs[i]` belongs to item i.
+    # To vectorise, override one of these in place of its singular. `outs[i]` belongs to item i,
+    # and `outs` itself takes a number for each item.
     # One that takes long may be a generator, and at each `yield` the daemon may answer requests.
 
-    def on_steps(self, steps: Sequence[Step], outs: Sequence[Tally]) -> Slices[None] | None: ...
+    def on_steps(self, steps: Sequence[Step], outs: Outs) -> Slices[None] | None: ...
 
-    def on_runs(self, runs: Sequence[list[Step]], outs: Sequence[Tally]) -> Slices[None] | None: ...
+    def on_runs(self, runs: Sequence[list[Step]], outs: Outs) -> Slices[None] | None: ...
 
-    def on_finals(self, steps: Sequence[Step], outs: Sequence[Tally]) -> Slices[None] | None: ...
+    def on_repeats(self, steps: Sequence[Step], outs: Outs) -> Slices[None] | None: ...
 
-    def on_references(
-        self, comparisons: Sequence[Comparison], outs: Sequence[Tally]
-    ) -> Slices[None] | None: ...
+    def on_finals(self, steps: Sequence[Step], outs: Outs) -> Slices[None] | None: ...
+
+    def on_references(self, comparisons: Sequence[Comparison], outs: Outs) -> Slices[None] | None: ...

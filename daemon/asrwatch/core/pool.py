@@ -5,6 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from asrwatch.core.packing import Floats, Table
 from asrwatch.core.plugins import Plugins
 from asrwatch.core.scores import Derived
 from asrwatch.core.tallies import LARGEST, Tally, middle_of
@@ -36,7 +39,7 @@ class Pool(Mapping[str, Any]):
         if declared.kind == "bins":
             return {index: number for index, number in self._buckets(name).items() if number}
         if declared.kind == "derived":
-            return self._derived(declared)  # type: ignore[arg-type]
+            return _derived(declared, self, self._plugins)  # type: ignore[arg-type]
         numerator = denominator = 0.0
         for tally in self._tallies:
             if pair := tally.sums.get(name):
@@ -66,16 +69,6 @@ class Pool(Mapping[str, Any]):
             return Measured(score, score.denominator)
         return Measured(score, sum(tally.counts.get("utterances", 0) for tally in self._tallies))
 
-    def _derived(self, score: Derived) -> DerivedScore:
-        try:
-            it = score.derive(self)
-            return DerivedScore(
-                _finite(it.value), _finite(it.low), _finite(it.high), it.grade and str(it.grade)
-            )
-        except Exception as error:
-            self._plugins.health.failed(self._plugins.owners[score.name], error)
-            return DerivedScore(None)
-
     def _buckets(self, name: str) -> dict[int, int]:
         first, *others = [tally.buckets[name] for tally in self._tallies if name in tally.buckets] or [{}]
         total = dict(first) if others else first
@@ -83,6 +76,49 @@ class Pool(Mapping[str, Any]):
             for bucket, number in buckets.items():
                 total[bucket] = total.get(bucket, 0) + number
         return total
+
+
+class Rows(Mapping[str, Any]):
+    """The scores of each tally of a table. As a mapping, it is the pool of the one at hand."""
+
+    def __init__(self, table: Table, plugins: Plugins) -> None:
+        self._table, self._plugins, self._row = table, plugins, 0
+        self._ratios: dict[str, list[RatioScore]] = {}
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._plugins.declared)
+
+    def __len__(self) -> int:
+        return len(self._plugins.declared)
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._ratios:
+            if self._plugins.declared[name].kind != "ratio":
+                return Pool([self._table.tally(self._row)], self._plugins)[name]
+            values = [None if value != value else value for value in self.values_of(name).tolist()]
+            self._ratios[name] = list(map(RatioScore, values, *self._table.sums(name).tolist()))
+        return self._ratios[name][self._row]
+
+    def values_of(self, name: str) -> Floats:
+        """Each tally's value, or for a distribution its mean. NaN if it has none."""
+        if isinstance(score := self._plugins.declared[name], Derived):
+            values = []
+            for row in range(len(self._table)):
+                self._row = row
+                values.append(_derived(score, self, self._plugins).value)
+            return np.array(values, float)
+        numerators, denominators = self._table.sums(name)
+        quotients: Floats = numerators / np.where(denominators > 1e-9, denominators, np.nan)
+        return quotients
+
+
+def _derived(score: Derived, pooled: Mapping[str, Any], plugins: Plugins) -> DerivedScore:
+    try:
+        it = score.derive(pooled)
+        return DerivedScore(_finite(it.value), _finite(it.low), _finite(it.high), it.grade and str(it.grade))
+    except Exception as error:
+        plugins.health.failed(plugins.owners[score.name], error)
+        return DerivedScore(None)
 
 
 def _finite(value: float | None) -> float | None:

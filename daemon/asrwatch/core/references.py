@@ -5,12 +5,12 @@ from asrwatch.core.ledger import Ledger
 from asrwatch.core.limits import Exceeded
 from asrwatch.core.metric import Comparison
 from asrwatch.core.normalising import Normalisers
-from asrwatch.core.records import Transcript, UtteranceRecord, Verdict
+from asrwatch.core.records import Transcript, UtteranceRecord
 from asrwatch.core.roster import Roster
 from asrwatch.core.sessions import Session
 from asrwatch.core.shares import shares
+from asrwatch.core.sheets import count
 from asrwatch.core.slices import Slices, finished
-from asrwatch.core.tallies import Tally, count
 from asrwatch.core.tokens import Vocabulary
 from asrwatch.core.utterances import Utterance
 from asrwatch.protocol import Final
@@ -54,8 +54,8 @@ class References:
         earlier = utterance.record.reference
         utterance.record.reference = latest = _corrected(earlier, transcript)
         if latest != earlier:
-            if not latest.targeted:
-                self._ledger.rule(session, utterance, "share", None)
+            if utterance.record.share is not None and not latest.targeted:
+                self._ledger.overturn(session, utterance, "share")
             self._grade(session, utterance)
         return latest != earlier
 
@@ -86,17 +86,16 @@ class References:
                 if record.reference and not (yield from self._share_out(session, record.reference)):
                     unmatched += 1
                 if unmatched:
-                    tally = Tally({"unmatched_references": unmatched})
-                    verdict = Verdict(int(record.last_event), record.labels, tally, pooled=True)
-                    self._ledger.rule(session, None, "unmatched", verdict)
+                    out = self._ledger.rule(session, None, "unmatched", record.last_event)
+                    count(out, "unmatched_references", unmatched)
         self.unsettled.clear()
 
     def unsettle(self, session: Session) -> None:
         """Takes back what `settle` counted, as the session goes on after all."""
-        self._ledger.rule(session, None, "unmatched", None)
+        self._ledger.overturn(session, None, "unmatched")
         for utterance in finished(self._roster.utterances(session)) if session.record.reference else ():
-            self._ledger.rule(session, utterance, "reference", None)
-            self._ledger.rule(session, utterance, "share", None)
+            self._ledger.overturn(session, utterance, "reference")
+            self._ledger.overturn(session, utterance, "share")
             utterance.record.share = None
             if utterance.record.state != "open":
                 self._grade(session, utterance)
@@ -111,7 +110,8 @@ class References:
             session = self._roster.sessions.get(id)
             return str(utterance) in record.waiting and not (session and str(utterance) in session.by_id)
         verdict = record.verdicts.get("unmatched")
-        return verdict is not None and verdict.tally.counts["unmatched_references"] > len(record.waiting)
+        counts = self._ledger.names.unpack(verdict.tally if verdict else b"").counts
+        return counts.get("unmatched_references", 0) > len(record.waiting)
 
     def forget(self, session: Session, before: float) -> None:
         """Gives up the references that an open session has held since before then."""
@@ -122,6 +122,7 @@ class References:
                 record.waiting.pop(id, None)
                 record.reference = record.reference if id else None
                 count(session.out or self._ledger.gain(session), "unmatched_references")
+                self._ledger.overwrite(session)
 
     def erase(self, session: Session) -> None:
         session.record.reference, session.record.waiting, session.record.held_since = None, {}, {}
@@ -147,7 +148,7 @@ class References:
             if record.reference and not own:
                 self._compare(session, utterance, targeted=False, topic="share")
             else:
-                self._ledger.rule(session, utterance, "share", None)
+                self._ledger.overturn(session, utterance, "share")
                 self._compare(session, utterance, whole.targeted and (own is None or own.targeted))
         return True
 
@@ -162,13 +163,11 @@ class References:
     def _compare(
         self, session: Session, utterance: Utterance, targeted: bool, topic: str = "reference"
     ) -> None:
-        record = utterance.record
-        verdict = Verdict(int(record.closed or 0), record.labels, Tally(), pooled=not targeted)
-        self._ledger.rule(session, utterance, topic, verdict)
+        out = self._ledger.rule(session, utterance, topic, utterance.record.closed or 0, pooled=not targeted)
         self._roster.refresh(utterance)
         comparison = _comparison(utterance, self._normalisers, with_share=topic == "share")
         if comparison.reference or not utterance.blank:
-            self._agenda.references.add(comparison, verdict.tally)
+            self._agenda.references.add(comparison, out)
 
 
 def _comparison(utterance: Utterance, normalisers: Normalisers, *, with_share: bool = False) -> Comparison:

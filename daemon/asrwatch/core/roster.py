@@ -3,10 +3,10 @@
 import re
 
 from asrwatch.core.limits import Exceeded, Limits
+from asrwatch.core.packing import Packed
 from asrwatch.core.records import Archive, SessionRecord, UtteranceRecord
 from asrwatch.core.sessions import Session
 from asrwatch.core.slices import Slices
-from asrwatch.core.tallies import Tally
 from asrwatch.core.tokens import Vocabulary
 from asrwatch.core.utterances import Utterance
 
@@ -45,7 +45,7 @@ class Roster:
             return self.sessions.get(id) or self._enrol(record)
         return self.start(id, now)
 
-    def peek(self, id: str) -> SessionRecord | None:
+    def peek(self, id: str) -> SessionRecord[Packed] | None:
         """The record of the latest session with this id, only to be read."""
         if session := self.sessions.get(id):
             return session.record
@@ -82,7 +82,7 @@ class Roster:
         self.check_room()
         self._serial += 1
         private = self._private or (bool(self._erased) and self._is_erased(id))
-        return self._enrol(SessionRecord(self._serial, id, now, now, Tally(), private=private))
+        return self._enrol(SessionRecord(self._serial, id, now, now, b"", private=private))
 
     def check_room(self) -> None:
         if len(self.open) >= self.limits.open_sessions:
@@ -123,7 +123,7 @@ class Roster:
 
     def start_utterance(self, session: Session, id: str | None) -> Utterance:
         session.record.utterances += 1
-        return self._hold(session, UtteranceRecord(session.record.utterances, id, Tally()))
+        return self._hold(session, UtteranceRecord(session.record.utterances, id, b""))
 
     def release(self, session: Session, unstored: set[Utterance] | None) -> None:
         """Lets go of what is closed and stored. `unstored` is None if the session has not changed since."""
@@ -147,7 +147,7 @@ class Roster:
         if utterance.vocabulary is not self.vocabulary:
             self.vocabulary.carry_over(utterance.reindex)
 
-    def _enrol(self, record: SessionRecord, *, latest: bool = True) -> Session:
+    def _enrol(self, record: SessionRecord[Packed], *, latest: bool = True) -> Session:
         session = self.by_serial[record.serial] = Session(record)
         if record.state == "open":
             self.open[session] = None
@@ -157,5 +157,5 @@ class Roster:
             self.sessions[record.id] = session
         return session
 
-    def _hold(self, session: Session, record: UtteranceRecord) -> Utterance:
+    def _hold(self, session: Session, record: UtteranceRecord[Packed]) -> Utterance:
         return session.hold(Utterance(record, session.id, session.notes, self.vocabulary))

@@ -24,19 +24,19 @@ class Declared(Struct, frozen=True):
 
 
 class Ratio(Declared, frozen=True):
-    """A sum of numerators over a sum of denominators, fed by `Tally.add`."""
+    """A sum of numerators over a sum of denominators, fed by `Out.add`."""
 
     kind = "ratio"
 
 
 class Distribution(Declared, frozen=True):
-    """The mean and percentiles of observations, fed by `Tally.observe`."""
+    """The mean and percentiles of observations, fed by `Out.observe`."""
 
     kind = "distribution"
 
 
 class Bins(Declared, frozen=True):
-    """Counts by a whole number, fed by `Tally.put`. A `Derived` gets them as a dict."""
+    """Counts by a whole number, fed by `Out.put`. A `Derived` gets them as a dict."""
 
     hidden: bool = True
     kind = "bins"

@@ -1,11 +1,14 @@
 """A session: the utterances of it that are in memory, and what metrics may read of it."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from asrwatch.core.records import SessionRecord
-from asrwatch.core.tallies import Tally
+from asrwatch.core.packing import Packed
+from asrwatch.core.records import SessionRecord, Stored
 from asrwatch.core.utterances import Utterance
 from asrwatch.protocol import Origin
+
+if TYPE_CHECKING:
+    from asrwatch.core.ledger import Claim
 
 
 class Session:
@@ -19,11 +22,12 @@ class Session:
         "out",
         "record",
         "stated",
+        "stored",
         "utterances",
         "waiting_size",
     )
 
-    def __init__(self, record: SessionRecord) -> None:
+    def __init__(self, record: SessionRecord[Packed]) -> None:
         self.record = record
         self.utterances: dict[int, Utterance] = {}  # those in memory, by number
         self.by_id: dict[str | int | None, Utterance] = {}
@@ -31,7 +35,8 @@ class Session:
         self.latest: Utterance | None = None
         self.origin: Origin | None = None  # of the last event
         self.stated: dict[str, str] | None = None  # the labels that an event last gave
-        self.out: Tally | None = None  # what it has gained since the last commit
+        self.out: Claim | None = None  # for what it gains until the next commit
+        self.stored: Stored | None = None
         self.waiting_size = sum(len(it.text) for it in record.waiting.values())  # at the most
 
     @property

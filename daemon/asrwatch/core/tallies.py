@@ -1,12 +1,12 @@
 """Sums, never rates: sessions, labels, minutes and machines combine by addition."""
 
 from collections.abc import Callable, Iterable, Mapping
-from math import asinh, sinh
+from math import sinh
 from typing import TypeAlias
 
+import numpy as np
 from msgspec import Struct, field
-
-from asrwatch.core.scores import Bins, Distribution, Ratio
+from numpy.typing import ArrayLike, NDArray
 
 Labels: TypeAlias = tuple[tuple[str, str], ...]  # sorted by name
 
@@ -18,8 +18,9 @@ _SCALE = 4.0
 _BUCKETS_PER_UNIT = 50.0
 
 
-def bucket_of(value: float) -> int:
-    return round(asinh(value * _SCALE) * _BUCKETS_PER_UNIT)
+def buckets_of(values: ArrayLike) -> NDArray[np.int64]:
+    found: NDArray[np.float64] = np.rint(np.arcsinh(np.multiply(values, _SCALE)) * _BUCKETS_PER_UNIT)
+    return found.astype(np.int64)
 
 
 def middle_of(bucket: int) -> float:
@@ -27,49 +28,15 @@ def middle_of(bucket: int) -> float:
 
 
 class Tally(Struct, array_like=True, gc=False):
-    """Sums by name. A metric writes to one with `add`, `observe` and `put`."""
+    """Sums by name."""
 
     counts: dict[str, int] = field(default_factory=dict)
     # [numerator, denominator] of a ratio, or [sum, count] of a distribution
     sums: dict[str, list[int | float]] = field(default_factory=dict)
     buckets: dict[str, dict[int, int]] = field(default_factory=dict)
 
-    def add(self, score: Ratio, numerator: float, denominator: float = 1) -> None:
-        """Adds to both sides of a ratio. Either may be negative."""
-        pair = self.sums.get(score.name)
-        if pair is None:
-            self.sums[score.name] = [numerator, denominator]
-        else:
-            pair[0] += numerator
-            pair[1] += denominator
-
-    def observe(self, score: Distribution, value: float, times: int = 1) -> None:
-        """Adds an observation to a distribution, so many times."""
-        bucket = bucket_of(value)
-        buckets = self.buckets.get(score.name)
-        if buckets is None:
-            self.buckets[score.name] = {bucket: int(times)}
-            self.sums[score.name] = [value * times, times]
-        else:
-            buckets[bucket] = buckets.get(bucket, 0) + int(times)
-            pair = self.sums[score.name]
-            pair[0] += value * times
-            pair[1] += times
-
-    def observe_all(self, score: Distribution, values: Iterable[float | None]) -> None:
-        """Adds an observation for each value that is not None."""
-        if known := [value for value in values if value is not None]:
-            found = list(map(bucket_of, known))
-            buckets, pair = self.buckets.setdefault(score.name, {}), self.sums.setdefault(score.name, [0, 0])
-            for bucket in found:
-                buckets[bucket] = buckets.get(bucket, 0) + 1
-            pair[0] += sum(known)
-            pair[1] += len(found)
-
-    def put(self, score: Bins, index: int, times: int = 1) -> None:
-        """Counts something in a bin, so many times."""
-        bins = self.buckets.setdefault(score.name, {})
-        bins[int(index)] = bins.get(int(index), 0) + int(times)
+    def __bool__(self) -> bool:
+        return bool(self.counts or self.sums or self.buckets)
 
     @staticmethod
     def total(parts: Iterable["Tally"]) -> "Tally":
@@ -102,11 +69,6 @@ class Tally(Struct, array_like=True, gc=False):
                     ours[bucket] = ours.get(bucket, 0) + number
             else:
                 self.buckets[name] = buckets.copy()
-
-
-def count(tally: Tally, name: str, number: int = 1) -> None:
-    """Adds to one of the `Counts`, which are the host's and not a metric's to write."""
-    tally.counts[name] = tally.counts.get(name, 0) + number
 
 
 def matches(labels: Labels, wanted: Mapping[str, str]) -> bool:

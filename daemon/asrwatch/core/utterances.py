@@ -1,16 +1,18 @@
 """An utterance: its results as changes of text and of tokens. Every metric reads this shared work."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from msgspec import Struct
 from msgspec.structs import replace
 from rapidfuzz.distance.Prefix import similarity as common_prefix
 
-from asrwatch.core.records import Change, UtteranceRecord
-from asrwatch.core.tallies import Tally
+from asrwatch.core.records import Change, Stored, UtteranceRecord
 from asrwatch.core.tokens import Tokens, Vocabulary
 from asrwatch.protocol import Final, Partial, Result
+
+if TYPE_CHECKING:
+    from asrwatch.core.ledger import Claim
 
 PAGE = 128  # changes
 
@@ -68,18 +70,23 @@ class Utterance:
 
     __slots__ = (
         "final", "last_partial", "out", "pages", "partials", "record", "run", "session", "session_notes",
-        "text", "tokens", "vocabulary", "written",
+        "stored", "text", "tokens", "vocabulary", "written",
     )  # fmt: skip
 
     def __init__(
-        self, record: UtteranceRecord, session: str, session_notes: dict[str, Any], vocabulary: Vocabulary
+        self,
+        record: UtteranceRecord[Any],
+        session: str,
+        session_notes: dict[str, Any],
+        vocabulary: Vocabulary,
     ) -> None:
         self.record = record
         self.session = session
         self.session_notes = session_notes
         # Those already committed. A closed one's are written again, as retention may take them meanwhile.
         self.pages = len(record.changes) // PAGE if record.state == "open" else 0
-        self.out: Tally | None = None  # what it has gained since the last commit
+        self.out: Claim | None = None  # for what it gains until the next commit
+        self.stored: Stored | None = None
         self.run: list[Step] | None = None  # its steps that wait for the metrics
         self.reindex(vocabulary)
 

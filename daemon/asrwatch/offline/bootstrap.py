@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from asrwatch.core.plugins import Plugins
 from asrwatch.core.pool import Pool
-from asrwatch.core.tallies import Tally, bucket_of
+from asrwatch.core.tallies import Tally, buckets_of
 from asrwatch.offline.gates import STATISTICS
 from asrwatch.protocol import DistributionScore
 
@@ -71,7 +71,7 @@ class _Side:
         name, _, statistic = figure.partition(".")
         if statistic not in ("p95", "p99"):
             return int(self.having[name].sum())
-        least = bucket_of(self.whole[figure] or 0)
+        least = int(buckets_of(self.whole[figure] or 0))
         return sum(
             any(number > 0 and bucket >= least for bucket, number in tally.buckets.get(name, {}).items())
             for tally in self._tallies

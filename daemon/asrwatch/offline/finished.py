@@ -6,7 +6,7 @@ from asrwatch.core.lifecycle import SCORED, Lifecycle
 from asrwatch.core.plugins import Plugins
 from asrwatch.core.records import Transcript, UtteranceRecord
 from asrwatch.core.sessions import Session
-from asrwatch.core.tallies import count
+from asrwatch.core.sheets import count
 from asrwatch.core.utterances import Utterance
 from asrwatch.protocol import Final, Result
 
@@ -27,7 +27,7 @@ class TotalsOnly(Lifecycle):
         whole, out, agenda = session.record, session.out or self._ledger.gain(session), self._agenda
         whole.utterances += 1
         id = None if event.utterance is None else str(event.utterance)
-        record = UtteranceRecord(whole.utterances, id, out, "final", 0.0, whole.labels)
+        record = UtteranceRecord(whole.utterances, id, b"", "final", 0.0, whole.labels)
         utterance = Utterance(record, whole.id, whole.notes, self._roster.vocabulary)
         if (step := utterance.show(event, now)) and step.after:
             whole.spoken = True

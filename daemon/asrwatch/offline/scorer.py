@@ -12,7 +12,7 @@ from asrwatch.offline import recordings
 from asrwatch.offline.text_formats import Item
 from asrwatch.protocol import Event, Origin, Reference, Rejection
 from asrwatch.store import database
-from asrwatch.store.reader import Reader
+from asrwatch.store.reader import PackedReader, Reader
 from asrwatch.store.writer import Writer
 
 _EVENTS_A_COMMIT = 20_000
@@ -35,7 +35,9 @@ class Scorer:
         self.plugins = plugins
         self._db = database.scratch()
         self.reader, self._writer = Reader(self._db), Writer(self._db)
-        self._engine = Engine(plugins, normaliser=normaliser, archive=self.reader, lifecycle=lifecycle)
+        self._engine = Engine(
+            plugins, normaliser=normaliser, archive=PackedReader(self._db), lifecycle=lifecycle
+        )
         self.totals = ByLabels()
         self._uncommitted = 0
         self._idle_seconds, self._now = idle_seconds, 0.0

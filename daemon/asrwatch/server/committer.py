@@ -14,7 +14,7 @@ from asrwatch.server.config import Config
 from asrwatch.store.database import DataFolder
 from asrwatch.store.indexer import Indexer
 from asrwatch.store.periods import DAY, HOUR
-from asrwatch.store.reader import Reader
+from asrwatch.store.reader import PackedReader
 from asrwatch.store.retention import Policy, Retention
 from asrwatch.store.writer import Writer
 
@@ -24,7 +24,7 @@ log = logging.getLogger("asrwatch")
 class Committer:
     def __init__(self, config: Config, plugins: Plugins, folder: DataFolder) -> None:
         self.db, self._writing = folder.connect(), folder.connect()  # the first is for the event loop
-        self.archive = Reader(self.db)
+        self.archive = PackedReader(self.db)
         room, sample = config.max_store_gb * 1e9, config.sample_percent / 100
         policy = Policy(config.keep_text_hours * HOUR, config.keep_scores_days * DAY, room, sample)
         self.retention = Retention(self._writing, policy)

@@ -201,6 +201,7 @@ class Pipeline:
         feeding.cancel()
         self.decoders.tick(silent_since=time.time())  # a dialect's state is not stored, so take what it holds
         await self._score(_LAST_JOBS_SECONDS)
+        self.engine.wind_up()
         await self._commit()
         if self.store.problem:
             raise AsrwatchError(

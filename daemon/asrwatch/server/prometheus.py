@@ -16,7 +16,7 @@ from prometheus_client.registry import Collector
 from asrwatch.core import reports
 from asrwatch.core.plugins import Plugins
 from asrwatch.core.scores import Declared, Distribution
-from asrwatch.core.tallies import ByLabels, Labels, Tally, bucket_of
+from asrwatch.core.tallies import ByLabels, Labels, Tally, buckets_of
 from asrwatch.core.windows import IN_MEMORY
 from asrwatch.protocol import DistributionScore, RatioScore, Score
 from asrwatch.server.alerts.watch import Watch
@@ -24,7 +24,7 @@ from asrwatch.server.links import Link
 from asrwatch.server.pipeline import Pipeline
 
 _BOUNDS = (0, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.75, 1, 1.5, 2, 3, 5, 10, 30, 60)
-_LAST_BUCKETS = [bucket_of(bound) for bound in _BOUNDS]
+_LAST_BUCKETS = buckets_of(_BOUNDS).tolist()
 _OUR_LABELS = re.compile(r"(window|percentile|outcome|le|quantile)$|[^a-zA-Z]")
 _OUTCOMES = {"events": "scored", "rejected": "rejected", "duplicates": "duplicate", "dropped": "dropped"}
 _COUNTS = {
@@ -114,7 +114,7 @@ class Snapshot(Collector):
         family = self._family(score.name + _unit(score), "histogram", score.meaning)
         for bound, number in zip(bounds, accumulate(coarse[at] for at in range(len(bounds))), strict=True):
             family.add_sample(f"{family.name}_bucket", labels | {"le": bound}, number)
-        for suffix, value in zip(("sum", "count"), tally.sums[score.name], strict=True):
+        for suffix, value in zip(("sum", "count"), tally.sums.get(score.name, (0, 0)), strict=True):
             family.add_sample(f"{family.name}_{suffix}", labels, value)
 
     def _add(self, name: str, kind: str, meaning: str, labels: dict[str, str], value: float) -> None:

@@ -7,157 +7,129 @@ blocks, with an array for each score. Nothing is updated: a reader checks an ent
 import json
 import logging
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cache
-from itertools import chain, islice
-from math import inf, nan
-from typing import Any, Literal
+from collections.abc import Mapping
+from itertools import islice
+from math import inf
+from typing import Literal
 
 import numpy as np
-from msgspec import Struct, defstruct
-from msgspec.msgpack import Decoder, encode
+from msgspec.msgpack import encode
 from numpy.typing import NDArray
 
 from asrwatch.core.plugins import Plugins
-from asrwatch.core.pool import Pool
-from asrwatch.core.records import Commit, SessionRecord, UtteranceRecord
-from asrwatch.core.scores import Derived
+from asrwatch.core.records import Commit
 from asrwatch.core.slices import Slices, finished, in_parts
-from asrwatch.core.tallies import Labels, Tally
-from asrwatch.store.reader import decode_session, decode_utterance
-from asrwatch.store.schema import lot
+from asrwatch.core.tallies import Labels
+from asrwatch.store.entries import (
+    CELL,
+    LOT,
+    PLACE,
+    Entries,
+    cells,
+    columns,
+    decode_entries,
+    joined,
+    lot,
+    places,
+)
+from asrwatch.store.reader import PackedReader
 from asrwatch.store.statements import insert, mark, rows_at_once, set_mark
 
 log = logging.getLogger("asrwatch")
 
 Kind = Literal["utterance", "session"]
-Record = SessionRecord | UtteranceRecord
 
 BLOCK = 4096  # entries
-LOT = "#lot"  # a session's, kept as if it were a score
-PLACE = np.dtype([("time", "<f8"), ("session", "<i8"), ("number", "<u4")])
-CELL, LABEL = np.dtype("<f4"), np.dtype("<u2")
+LABEL = np.dtype("<u2")
 
+_AT_ONCE = 500
 _INDEXED = "indexed"  # marks a store whose older records have their entries
-
-
-class Entry(Struct, array_like=True, gc=False):
-    time: float
-    session: int
-    number: int  # 0 for a session
-    labels: Labels
-    values: dict[str, float]
-
-
-decode_entries = Decoder(list[Entry]).decode
-
-
-@cache
-def entries_for(score: str | None) -> Callable[[bytes], list[Any]]:
-    """Decodes entries with one value each, as `values.one`, which is several times quicker."""
-    one = defstruct("One", [("one", float, nan if score else 0.0)], rename={"one": score or ""}, gc=False)
-    return Decoder(list[defstruct("Narrow", [("values", one)], bases=(Entry,))]).decode  # type: ignore[misc]
-
-
-def places(entries: Sequence[Entry]) -> NDArray[np.void]:
-    return np.array([(entry.time, entry.session, entry.number) for entry in entries], PLACE)
-
-
-def cells(entries: Sequence[Entry], score: str) -> NDArray[np.float32]:
-    return np.array([entry.values.get(score, nan) for entry in entries], CELL)
-
-
-def values(record: Record, plugins: Plugins, derived: Iterable[str]) -> dict[str, float]:
-    """Each ratio's value and each distribution's mean, and the `derived` scores."""
-    tallies, sums = record.tallies, dict[str, list[float]]()
-    for tally in tallies:
-        sums |= tally.sums
-    if len(sums) < sum([len(tally.sums) for tally in tallies]):  # a score is in two of them
-        sums = Tally.total(tallies).sums
-    found = {name: total / count for name, (total, count) in sums.items() if count > 1e-9}
-    pool = Pool(tallies, plugins)
-    for name in derived:
-        if (value := pool[name].value) is not None:
-            found[name] = value
-    if type(record) is SessionRecord:
-        found[LOT] = lot(record.id)
-    return found
 
 
 class Indexer:
     def __init__(self, db: sqlite3.Connection, plugins: Plugins, *, most_bytes: float = inf) -> None:
-        """Indexes all that a store of an earlier format holds. A small store gets small blocks."""
+        """Indexes all that a store of format 1 holds. A small store gets small blocks."""
         self._db = db
         self._plugins = plugins
         self._block = int(min(BLOCK, max(64, most_bytes / 30_000)))
-        self._derived = [
-            name for name, it in plugins.scores.items() if isinstance(it, Derived) and not it.pooled_only
-        ]
-        self._new: dict[Kind, list[Entry]] = {"utterance": [], "session": []}
-        self._unsealed = {kind: len(self._stored(kind)) for kind in self._new}  # about so many
+        self._scores = [name for name, it in plugins.scores.items() if not getattr(it, "pooled_only", False)]
+        self._new: dict[Kind, list[Entries]] = {"utterance": [], "session": []}
+        self._unsealed = {kind: len(joined(self._stored(kind), ()).labels) for kind in self._new}  # about
         if not mark(db, _INDEXED):
             self._index_all()
 
     def noting(self, commit: Commit) -> Slices[None]:
         """Takes the commit's closed records, and makes their entries."""
-        closed, commit.closed = commit.closed, []
-        for serial, record in closed:
-            found = values(record, self._plugins, self._derived)
-            if isinstance(record, UtteranceRecord):
-                self._new["utterance"].append(
-                    Entry(record.closed or 0.0, serial, record.number, record.labels, found)
-                )
-            else:
-                self._new["session"].append(Entry(record.finished or 0.0, serial, 0, record.labels, found))
+        utterances, sessions = commit.closed_utterances, commit.closed_sessions
+        commit.closed_utterances, commit.closed_sessions = [], []
+        for some in in_parts(utterances, _AT_ONCE):
+            found = columns([it for _, it in some], commit.names, self._plugins, self._scores)
+            where = places([(it.closed or 0, serial, it.number) for serial, it in some])
+            self._new["utterance"].append(Entries(where, [it.labels for _, it in some], found))
+            yield
+        for records in in_parts(sessions, _AT_ONCE):
+            found = columns(records, commit.names, self._plugins, self._scores)
+            found[LOT] = cells([lot(it.id) for it in records])
+            where = places([(it.finished or 0, it.serial, 0) for it in records])
+            self._new["session"].append(Entries(where, [it.labels for it in records], found))
             yield
 
     def store(self) -> None:
         """Call it in the transaction that stores their records, and `clear` once that has succeeded."""
-        for kind, entries in self._new.items():
-            self._unsealed[kind] += len(entries)
-            if entries and self._unsealed[kind] >= self._block:
-                *whole, entries = in_parts(self._stored(kind) + entries, self._block)  # type: ignore[assignment]
-                if len(entries) > self._block / 2:
-                    whole, entries = [*whole, entries], []
+        for kind, runs in self._new.items():
+            self._unsealed[kind] += sum(len(run.labels) for run in runs)
+            if runs and self._unsealed[kind] >= self._block:
+                every, runs = joined(self._stored(kind) + runs), []
                 self._db.execute("DELETE FROM entries WHERE kind = ?", [kind])
-                for block in whole:
-                    self._seal(kind, block)
-                self._unsealed[kind] = len(entries)
-            if entries:
-                insert(self._db, "entries", [(kind, encode(entries))])
+                for start in range(0, len(every.labels), self._block):
+                    part = every.part(start, start + self._block)
+                    if len(part.labels) > self._block / 2:
+                        self._seal(kind, part)
+                    else:
+                        runs = [part]
+                self._unsealed[kind] = sum(len(run.labels) for run in runs)
+            insert(self._db, "entries", [(kind, encode(run)) for run in runs])
 
     def clear(self) -> None:
         self._new = {kind: [] for kind in self._new}
 
-    def _stored(self, kind: Kind) -> list[Entry]:
+    def _stored(self, kind: Kind) -> list[Entries]:
         rows = rows_at_once(self._db, "hex(entries)", "FROM entries WHERE kind = ?", kind)
-        return [entry for [data] in rows for entry in decode_entries(bytes.fromhex(data))]
+        return [decode_entries(bytes.fromhex(data)) for [data] in rows]
 
-    def _seal(self, kind: Kind, entries: Sequence[Entry]) -> None:
+    def _seal(self, kind: Kind, entries: Entries) -> None:
         label_sets: dict[Labels, int] = {}
-        labels = np.array([label_sets.setdefault(entry.labels, len(label_sets)) for entry in entries], LABEL)
-        where = places(entries)
-        bounds = float(where["time"].min()), float(where["time"].max())
+        labels = np.array([label_sets.setdefault(it, len(label_sets)) for it in entries.labels], LABEL)
+        times = np.frombuffer(entries.places, PLACE)["time"]
         block = self._db.execute(
             "INSERT INTO blocks VALUES (NULL, ?, ?, ?, FALSE, ?, ?, ?)",
-            [kind, *bounds, encode(list(label_sets)), labels.tobytes(), where.tobytes()],
+            [
+                kind,
+                float(times.min()),
+                float(times.max()),
+                encode(list(label_sets)),
+                labels.tobytes(),
+                entries.places,
+            ],
         ).lastrowid
-        present = set[str]().union(*(entry.values for entry in entries))
-        columns = {score: cells(entries, score) for score in present & {*self._plugins.scores, LOT}}
-        _add_columns(self._db, block, columns)
+        _add_columns(
+            self._db, block, {score: np.frombuffer(it, CELL) for score, it in entries.columns.items()}
+        )
 
     def _index_all(self) -> None:
-        sessions = self._db.execute("SELECT serial, record FROM sessions WHERE finished IS NOT NULL")
-        utterances = self._db.execute("SELECT session, record FROM utterances WHERE closed IS NOT NULL")
-        closed: Iterator[tuple[int, Record]] = chain(
-            ((serial, it) for serial, data in sessions if (it := decode_session(data)).begun),
-            ((serial, one) for serial, data in utterances if (one := decode_utterance(data)).scored),
-        )
+        reader, indexed = PackedReader(self._db), 0
+        sessions = (it for it in reader.closed_sessions() if it.begun)
+        utterances = (it for it in reader.closed_utterances() if it[1].scored)
         with self._db:
-            for number, some in enumerate(iter(lambda: list(islice(closed, BLOCK)), [])):
-                if number % 100 == 1:
-                    log.info("Upgrading the store: %d records are indexed", number * BLOCK)
-                finished(self.noting(Commit(closed=some)))
+            while True:
+                commit = Commit(names=reader.names, closed_sessions=list(islice(sessions, BLOCK)))
+                commit.closed_utterances = list(islice(utterances, BLOCK))
+                if not (commit.closed_sessions or commit.closed_utterances):
+                    break
+                if indexed // BLOCK % 100 == 1:
+                    log.info("Upgrading the store: %d utterances are indexed", indexed)
+                indexed += len(commit.closed_utterances)
+                finished(self.noting(commit))
                 self.store()
                 self.clear()
             set_mark(self._db, _INDEXED, 1)

@@ -16,12 +16,11 @@ from msgspec.msgpack import Decoder
 from numpy.typing import NDArray
 
 from asrwatch.core.plugins import Plugins
-from asrwatch.core.records import UtteranceRecord
-from asrwatch.core.scores import Derived
+from asrwatch.core.records import Record
 from asrwatch.core.tallies import Labels, matches
-from asrwatch.store import indexer
-from asrwatch.store.indexer import CELL, LABEL, PLACE, Kind, Record
-from asrwatch.store.reader import Reader
+from asrwatch.store.entries import CELL, LOT, PLACE, columns, decode_entries, joined
+from asrwatch.store.indexer import LABEL, Kind
+from asrwatch.store.reader import PackedReader, Reader
 
 Cells = NDArray[np.float32]
 
@@ -56,16 +55,14 @@ class Ranking:
         period: tuple[float, float],
         wanted: Mapping[str, str],
     ) -> None:
-        self._db, self._reader, self._plugins = db, Reader(db), plugins
+        self._db, self._reader, self._plugins = db, PackedReader(db), plugins
         self._kind, self._order, self._period, self._wanted = kind, order, period, wanted
         self._fits = cache(lambda labels: matches(labels, wanted))
-        derived = order.score and isinstance(plugins.scores.get(order.score), Derived)
-        self._derived = [order.score] if order.score and derived else []
 
     def first(self, limit: int) -> list[tuple[int, Any]]:
         """Each record with its session's serial."""
         # The index says where to look, and the records decide. Entries outlive theirs, so some lead nowhere.
-        found: dict[tuple[int, int], Record] = {}
+        found: set[tuple[int, int]] = set()
         floor = (-inf, -inf)
         heap: list[tuple[float, float, int, int]] = []
         for bound, block in self._blocks():
@@ -74,19 +71,19 @@ class Ranking:
             for key in self._candidates(block, floor):
                 if key[:2] < floor:
                     break
-                if key[2:] not in found and (record := self._current(*key)):
-                    found[key[2:]] = record
+                if key[2:] not in found and self._is_current(*key):
+                    found.add(key[2:])
                     heapq.heappush(heap, key)
                     if len(heap) > limit:
-                        del found[heapq.heappop(heap)[2:]]
+                        found.remove(heapq.heappop(heap)[2:])
                     floor = heap[0][:2] if len(heap) == limit else floor
                     if len(heap) == limit and heap[0] >= key:
                         break
-        ranked = [(key[2], found[key[2:]]) for key in sorted(heap, reverse=True)]
-        for session, record in ranked:
-            if isinstance(record, UtteranceRecord):
-                self._reader.complete(session, record)
-        return ranked
+        reader = Reader(self._db)
+        return [
+            (serial, reader.numbered_utterance(serial, number) if number else reader.numbered_session(serial))
+            for _, _, serial, number in sorted(heap, reverse=True)
+        ]
 
     def _blocks(self) -> list[tuple[tuple[float, float], int | None]]:
         """Each block of the period with the most that it may hold. None stands for the unsealed entries."""
@@ -110,15 +107,12 @@ class Ranking:
         score = self._order.score
         if block is None:
             rows = self._db.execute("SELECT entries FROM entries WHERE kind = ?", [self._kind])
-            entries = [
-                entry
-                for [data] in rows
-                for entry in indexer.entries_for(score)(data)
-                if self._fits(entry.labels)
-            ]
-            badness = self._order.badness(np.array([entry.values.one for entry in entries], CELL))
-            chosen = badness >= floor[0]
-            places = indexer.places(entries)
+            entries = joined([decode_entries(data) for [data] in rows], [score] if score else ())
+            places = np.frombuffer(entries.places, PLACE)
+            badness = self._order.badness(
+                np.frombuffer(entries.column(score), CELL) if score else np.zeros(len(places), CELL)
+            )
+            chosen = (badness >= floor[0]) & np.array(list(map(self._fits, entries.labels)), bool)
         else:
             badness = self._order.badness(
                 self._column(block)
@@ -138,8 +132,8 @@ class Ranking:
         for at in np.lexsort((places["number"], places["session"], places["time"], badness))[::-1]:
             yield (badness[at].item(), *places[at].item())
 
-    def _current(self, badness: float, time: float, session: int, number: int) -> Record | None:
-        """The record, if it is still as the entry says."""
+    def _is_current(self, badness: float, time: float, session: int, number: int) -> bool:
+        """Whether the record is still as the entry says."""
         record: Record | None
         if self._kind == "session":
             record = self._reader.numbered_session(session)
@@ -148,12 +142,11 @@ class Ranking:
             record = self._reader.numbered_utterance(session, number, whole=False)
             closed = record.closed if record else None
         if record is None or closed != time or not matches(record.labels, self._wanted):
-            return None
-        if score := self._order.score:
-            value = indexer.values(record, self._plugins, self._derived).get(score, np.nan)
-            if self._order.badness(np.array([value], CELL))[0] != badness:
-                return None
-        return record
+            return False
+        if (score := self._order.score) is None or score == LOT:
+            return True
+        found = columns([record], self._reader.names, self._plugins, [score]).get(score)
+        return found is not None and bool(self._order.badness(np.frombuffer(found, CELL))[0] == badness)
 
     def _column(self, block: int) -> Cells:
         query = "SELECT cells FROM columns WHERE (block, score) = (?, ?)"

@@ -1,15 +1,13 @@
 """The tables, as the steps that led to each format. A new store takes them all, and an old one the rest."""
 
-import hashlib
 import sqlite3
 import uuid
+from math import nan
 
+from msgspec.msgpack import decode, encode
+
+from asrwatch.store.entries import Entries, cells, lot, places
 from asrwatch.store.periods import add_longer_spans
-
-
-def lot(session: str) -> float:
-    """A number from 0 up to 1 that the id fixes. The sessions with the lowest are a random sample."""
-    return int.from_bytes(hashlib.sha256(session.encode()).digest()[:3]) / 2**24
 
 
 def _format_1(db: sqlite3.Connection) -> None:
@@ -82,7 +80,20 @@ def _format_2(db: sqlite3.Connection) -> None:
     add_longer_spans(db)
 
 
-STEPS = _format_1, _format_2
+def _format_3(db: sqlite3.Connection) -> None:
+    """Its records have packed tallies, and older ones stay as they are."""
+    _execute(db, """
+        CREATE TABLE journal (shelf INTEGER NOT NULL, amendments BLOB NOT NULL);
+        CREATE INDEX journal_by_shelf ON journal (shelf)
+    """)  # fmt: skip
+    for id, data in db.execute("SELECT rowid, entries FROM entries").fetchall():
+        times, sessions, numbers, labels, values = zip(*decode(data), strict=True)
+        columns = {name: cells([it.get(name, nan) for it in values]) for name in set().union(*values)}
+        entries = Entries(places(zip(times, sessions, numbers, strict=True)), list(labels), columns)
+        db.execute("UPDATE entries SET entries = ? WHERE rowid = ?", [encode(entries), id])
+
+
+STEPS = _format_1, _format_2, _format_3
 
 
 def _execute(db: sqlite3.Connection, script: str) -> None:

@@ -6,7 +6,7 @@ it wait 5 ms.
 
 import json
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 _ROWS_A_STATEMENT = 1000
@@ -22,6 +22,13 @@ def insert(
         some = rows[start : start + _ROWS_A_STATEMENT]
         marks = ",".join([f"({','.join('?' * len(some[0]))})"] * len(some))
         db.execute(f"INSERT INTO {table} VALUES {marks} {upsert}", [value for row in some for value in row])
+
+
+def delete(db: sqlite3.Connection, table: str, column: str, among: Collection[int]) -> None:
+    if among:
+        db.execute(
+            f"DELETE FROM {table} WHERE {column} IN (SELECT value FROM json_each(?))", [json.dumps([*among])]
+        )
 
 
 def value(db: sqlite3.Connection, query: str, *values: object) -> Any:

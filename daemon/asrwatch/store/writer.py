@@ -3,18 +3,22 @@
 import json
 import sqlite3
 
+from msgspec.msgpack import encode
+
 from asrwatch.core.records import AlertRow, Commit, PageRow, SessionRow, UtteranceRow
 from asrwatch.core.slices import finished
 from asrwatch.store import periods
+from asrwatch.store.entries import lot
 from asrwatch.store.indexer import Indexer
-from asrwatch.store.schema import lot
-from asrwatch.store.statements import insert
+from asrwatch.store.reader import NAMES
+from asrwatch.store.statements import delete, insert
 
 
 class Writer:
     def __init__(self, db: sqlite3.Connection, indexer: Indexer | None = None) -> None:
         self._db = db
         self._indexer = indexer
+        self._named = 0
         self._clear()
 
     def write(self, commit: Commit) -> None:
@@ -26,8 +30,12 @@ class Writer:
         self._utterances.update(((row.session, row.number), row) for row in commit.utterances)
         self._pages += commit.pages
         self._alerts.update((row.id, row) for row in commit.alerts)
-        self._positions |= {f"position {name}": it for name, it in commit.positions.items()}
+        self._marks |= {f"position {name}": it for name, it in commit.positions.items()}
+        if len(names := commit.names.listed[:]) > self._named:
+            self._named, self._marks[NAMES] = len(names), encode(names)
         self._erased += commit.erased
+        self._cleared |= commit.cleared
+        self._journal[:] = [row for row in self._journal if row[0] not in commit.cleared] + commit.journal
         db, sessions, utterances = self._db, list(self._sessions.values()), list(self._utterances.values())
         with db:
             insert(db, "tallies", self._tallies)
@@ -35,10 +43,10 @@ class Writer:
             insert(db, "utterances", utterances, updating=("id", "closed", "record"))
             insert(db, "pages", self._pages, updating=("changes",))
             insert(db, "alerts", list(self._alerts.values()), updating=("resolved", "record"))
-            insert(db, "marks", list(self._positions.items()), updating=("value",))
-            if self._erased:
-                erase = "DELETE FROM utterances WHERE session IN (SELECT value FROM json_each(?))"
-                db.execute(erase, [json.dumps(self._erased)])
+            insert(db, "marks", list(self._marks.items()), updating=("value",))
+            delete(db, "journal", "shelf", self._cleared)
+            insert(db, "journal", self._journal)
+            delete(db, "utterances", "session", self._erased)
             if self._indexer:
                 self._indexer.store()
         self._clear()
@@ -51,8 +59,10 @@ class Writer:
         self._utterances: dict[tuple[int, int], UtteranceRow] = {}
         self._pages: list[PageRow] = []
         self._alerts: dict[int, AlertRow] = {}
-        self._positions: dict[str, bytes] = {}
+        self._marks: dict[str, bytes] = {}
         self._erased: list[int] = []
+        self._cleared: set[int] = set()
+        self._journal: list[tuple[int, bytes]] = []
 
     def shed(self, reading: sqlite3.Connection) -> dict[int, int]:
         """Gives up the closed records that wait, but for those that must replace what the store has.

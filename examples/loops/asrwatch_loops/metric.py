@@ -5,7 +5,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from asrwatch.api import Metric, Ratio, Settings, Step, Tally, Tokens, hookimpl
+from asrwatch.api import Metric, Out, Ratio, Settings, Step, Tokens, hookimpl
 
 LOOP_RATE = Ratio("loop_rate", "Share of finals that are stuck on a phrase", best=0)
 
@@ -18,7 +18,7 @@ class Loops(Metric):
     settings = LoopSettings()
     scores = (LOOP_RATE,)
 
-    def on_final(self, step: Step, out: Tally) -> None:
+    def on_final(self, step: Step, out: Out) -> None:
         out.add(LOOP_RATE, has_loop(step.after, self.settings.times))
 
 

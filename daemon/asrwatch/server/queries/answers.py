@@ -16,7 +16,8 @@ from asrwatch.core.utterances import Utterance
 from asrwatch.protocol import AsrwatchError, Scores
 from asrwatch.server.queries.parameters import Parameters, place
 from asrwatch.server.queries.series import Series, series
-from asrwatch.store.indexer import LOT, Kind
+from asrwatch.store.entries import LOT
+from asrwatch.store.indexer import Kind
 from asrwatch.store.periods import Periods
 from asrwatch.store.ranking import Order, Ranking
 from asrwatch.store.reader import Reader

@@ -15,7 +15,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from asrwatch.api import Derived, Ratio, Tally
+from asrwatch.api import Derived, Out, Ratio, Summary
 from asrwatch.protocol import DerivedScore, RatioScore
 
 LEAST_SESSIONS = 20
@@ -33,10 +33,10 @@ _MOMENTS = [Ratio(f"sample_moments_{at}", "Products of a session's sums", hidden
 _Z = NormalDist().inv_cdf(0.975)
 
 
-def add_session(totals: Tally, out: Tally) -> None:
+def add_session(summary: Summary, out: Out) -> None:
     """Adds the moments of one session, if it has references."""
-    sums = (*totals.sums.get(SAMPLE_ERRORS.name, ()), *totals.sums.get(SAMPLE_EXPECTED.name, ()))
-    if sums and (sums[1] or sums[3]):
+    sums = *summary.sums(SAMPLE_ERRORS), *summary.sums(SAMPLE_EXPECTED)
+    if sums[1] or sums[3]:
         session = (1, *sums)
         products = [session[a] * session[b] for a, b in _PAIRS]
         for score, first, second in zip(_MOMENTS, products[::2], [*products[1::2], 0], strict=True):

@@ -5,7 +5,7 @@ A head's inputs are made from this note alone, when it serves and when it is tra
 
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import chain, pairwise
+from itertools import chain, compress, pairwise
 from typing import TypeAlias
 
 import numpy as np
@@ -47,26 +47,27 @@ def take_notes(finals: Sequence[Step]) -> list[Note]:
     lengths = np.fromiter(map(len, texts), np.int64)
     ends = lengths.cumsum()
 
-    words = list(chain.from_iterable(map(_words_by_token, finals)))
-    confidence = np.array([word.confidence for word in words], float)
-    start = np.array([word.start for word in words], float)
-    end = np.array([word.end for word in words], float)
+    confidence, start, end = np.full((3, lengths.sum()), np.nan)
+    worded = np.array([bool(step.event.words and step.after) for step in finals])
+    words, at = [*chain(*map(_words_by_token, compress(finals, worded)))], worded.repeat(lengths)
+    confidence[at] = [word.confidence for word in words]
+    start[at], end[at] = [word.start for word in words], [word.end for word in words]
     pause = start - np.roll(end, 1)
     pause[ends - lengths] *= 0  # which leaves a NaN
-    spelt = chain.from_iterable(step.utterance.vocabulary.spell(step.after) or [""] for step in finals)
-    letters = np.fromiter(map(len, spelt), np.int64)
 
     written = ["".join([revision.added for revision in step.utterance.partials]) for step in finals]
     keys = _keys(texts)
     codes = keys & (2**_CODE_BITS - 1)
     han = (codes >= 0x4E00) & (codes <= 0x9FFF)  # these are their own code points
+    letters = _letters(finals, codes)
     distinct, at, own = np.unique(keys, return_inverse=True, return_counts=True)
     shown = (_occurrences(distinct, written) / own)[at]
     in_last = (_occurrences(distinct, [step.before for step in finals]) / own)[at]
 
     columns = confidence, end - start, pause, letters, han, shown, np.minimum(in_last, 1)
     rows = np.stack(columns, axis=1).clip(0, _LARGEST).astype(np.float16)
-    pieces = [rows[first:after].tobytes() for first, after in pairwise([0, *ends.tolist()])]
+    data, bounds = rows.tobytes(), (ends * rows[0].nbytes).tolist()
+    pieces = [data[first:after] for first, after in pairwise([0, *bounds])]
     return list(map(_note, finals, pieces, written))
 
 
@@ -86,9 +87,7 @@ def _note(step: Step, tokens: bytes, written: Tokens) -> Note:
 
 def _words_by_token(final: Step) -> Sequence[Word]:
     """A word may span tokens, as in Chinese, and the text may be formatted apart from the words."""
-    words, utterance = final.event.words, final.utterance
-    if not (words and final.after):
-        return [_UNKNOWN] * max(len(final.after), 1)
+    words, utterance = final.event.words or [], final.utterance
     if len(words) == len(final.after):
         return words
     found, spoken, owners = [_UNKNOWN] * len(final.after), "", []
@@ -107,6 +106,13 @@ def _split(word: Word, parts: int) -> list[Word]:
     each = (word.end - word.start) / parts
     starts = (word.start + at * each for at in range(parts))
     return [Word("", start, start + each, word.confidence) for start in starts]
+
+
+def _letters(finals: Sequence[Step], codes: Ints) -> Ints:
+    """The length of each token's word. The finals of a batch share their vocabulary."""
+    distinct, at = np.unique(codes, return_inverse=True)
+    words = finals[0].utterance.vocabulary.spell("".join(map(chr, distinct.tolist())))
+    return np.array([len(word.strip(_NOTHING)) for word in words])[at]
 
 
 def _keys(runs: list[Tokens]) -> Ints:

@@ -16,11 +16,12 @@ from asrwatch.api import (
     Comparison,
     Derived,
     Metric,
+    Out,
+    Outs,
     Ratio,
     Settings,
     Step,
     Summary,
-    Tally,
     Utterance,
     hookimpl,
 )
@@ -107,7 +108,7 @@ class Confidence(Metric):
         self._choose = lru_cache(4096)(self._first_match)
         self._warned: set[tuple[Head, str]] = set()
 
-    def on_finals(self, steps: Sequence[Step], outs: Sequence[Tally]) -> None:
+    def on_finals(self, steps: Sequence[Step], outs: Outs) -> None:
         for step, note, out in zip(steps, take_notes(steps), outs, strict=True):
             kept = step.utterance.notes[self.name] = [note, None]
             if note.engine_confidence is not None:
@@ -117,13 +118,13 @@ class Confidence(Metric):
             else:
                 _expect(kept, _Forecast(note.length + 1), out)
 
-    def on_abandon(self, utterance: Utterance, out: Tally) -> None:
+    def on_abandon(self, utterance: Utterance, out: Out) -> None:
         """No head scores it, so the estimate takes its errors from the sample alone."""
         if utterance.final is None:  # else it has gone on since
             kept = utterance.notes[self.name] = [None, None]
             _expect(kept, _Forecast(len(utterance.tokens) + 1), out)
 
-    def on_reference(self, comparison: Comparison, out: Tally) -> None:
+    def on_reference(self, comparison: Comparison, out: Out) -> None:
         utterance, reference = comparison.utterance, comparison.reference
         kept = utterance.notes.get(self.name, _BLANK)
         graded = _Graded(kept, Levenshtein.distance(reference, utterance.tokens), len(reference))
@@ -132,8 +133,8 @@ class Confidence(Metric):
         else:
             _count_reference(graded, out)
 
-    def on_summary(self, summary: Summary, out: Tally) -> None:
-        estimate.add_session(summary.totals, out)
+    def on_summary(self, summary: Summary, out: Out) -> None:
+        estimate.add_session(summary, out)
 
     def compute(self, jobs: Sequence[_Final | _Graded]) -> list[Prediction]:
         fitting: dict[Head, dict[int, Note]] = defaultdict(dict)
@@ -149,7 +150,7 @@ class Confidence(Metric):
         # The last digits of float32 depend on the batch, which differs live and offline.
         return list(predictions.round(4).tolist())
 
-    def on_result(self, job: _Final | _Graded, result: Prediction, out: Tally) -> None:
+    def on_result(self, job: _Final | _Graded, result: Prediction, out: Out) -> None:
         if type(job) is _Final:
             _count_final(job, result, out)
         elif type(job) is _Graded:
@@ -181,7 +182,7 @@ def evidence_of(utterance: Utterance) -> Note | None:
     return convert(evidence, Note) if evidence else None
 
 
-def _count_final(job: _Final, prediction: Prediction, out: Tally) -> None:
+def _count_final(job: _Final, prediction: Prediction, out: Out) -> None:
     (probability, errors), size = prediction, job.note.length + 1
     if probability >= 0 and errors <= _MOST_ERRORS:  # neither holds for NaN
         out.add(MISFIT_RATE, 0)
@@ -192,12 +193,12 @@ def _count_final(job: _Final, prediction: Prediction, out: Tally) -> None:
         _expect(job.kept, _Forecast(size), out)
 
 
-def _expect(kept: list[Any], forecast: _Forecast, out: Tally) -> None:
+def _expect(kept: list[Any], forecast: _Forecast, out: Out) -> None:
     kept[_FORECAST] = forecast
     out.add(estimate.EXPECTED, forecast.errors, forecast.size)
 
 
-def _count_reference(job: _Graded, out: Tally) -> None:
+def _count_reference(job: _Graded, out: Out) -> None:
     size, expected, confidence, limit = job.kept[_FORECAST] or _Forecast(0)  # blank, or its job was missed
     out.add(estimate.SAMPLE_ERRORS, job.errors, job.spoken)
     out.add(estimate.SAMPLE_EXPECTED, expected, size)

@@ -1,8 +1,9 @@
 """Whether the recogniser hears at all. One that has gone deaf is perfectly stable, and only these show it."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from asrwatch.api import Metric, Notice, Ratio, Session, Step, Tally, Utterance, hookimpl
+from asrwatch.api import Metric, Notice, Out, Outs, Ratio, Session, Step, Utterance, hookimpl
 from asrwatch.protocol import Error
 
 TOKENS_PER_MINUTE = Ratio("tokens_per_minute", "Final tokens per minute of audio")
@@ -19,22 +20,23 @@ class Coverage(Metric):
     plain_notes = True
     streams_only = True
 
-    def on_final(self, step: Step, out: Tally) -> None:
-        out.add(ABANDONED_RATE, 0)
-        out.add(RETRACTED_RATE, 0 if step.after else 1)
-        self._note(step.utterance.session_notes)["new_tokens"] += len(step.after)
+    def on_finals(self, steps: Sequence[Step], outs: Outs) -> None:
+        outs.add(ABANDONED_RATE, 0)
+        outs.add(RETRACTED_RATE, [not step.after for step in steps])
+        for step in steps:
+            self._note(step.utterance.session_notes)["new_tokens"] += len(step.after)
 
-    def on_abandon(self, utterance: Utterance, out: Tally) -> None:
+    def on_abandon(self, utterance: Utterance, out: Out) -> None:
         out.add(ABANDONED_RATE, 1)
         out.add(RETRACTED_RATE, 0)
 
-    def on_event(self, notice: Notice, out: Tally) -> None:
+    def on_event(self, notice: Notice, out: Out) -> None:
         note = self._note(notice.session.notes)
         if isinstance(notice.event, Error) and not note["failed"]:
             note["failed"] = True
             out.add(SERVICE_ERROR_RATE, 1, 0)
 
-    def on_progress(self, session: Session, out: Tally) -> None:
+    def on_progress(self, session: Session, out: Out) -> None:
         note = self._note(session.notes)
         if not note["counted"]:
             note["counted"] = True
@@ -44,7 +46,7 @@ class Coverage(Metric):
             out.add(TOKENS_PER_MINUTE, note["new_tokens"], (seconds - note["seconds"]) / 60)
             note["new_tokens"], note["seconds"] = 0, seconds
 
-    def on_end(self, session: Session, out: Tally) -> None:
+    def on_end(self, session: Session, out: Out) -> None:
         if (session.seconds or 0) >= _LONG_ENOUGH_TO_SPEAK:
             out.add(SILENT_SESSION_RATE, 0 if session.spoken else 1)
 

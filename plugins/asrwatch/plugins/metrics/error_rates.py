@@ -4,13 +4,17 @@
 and one inserted character: error_rate is 2/4, error_rate_phonetic 1/1 and error_rate_chinese 1/3.
 """
 
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import cast
+from itertools import chain
+from typing import Any
 
+import numpy as np
 import regex
+from numpy.typing import NDArray
 from rapidfuzz.distance import Levenshtein
 
-from asrwatch.api import Comparison, Metric, Ratio, Tally, hookimpl
+from asrwatch.api import Comparison, Metric, Outs, Ratio, hookimpl
 
 ERROR_RATE = Ratio("error_rate", "Errors per reference token: WER, or CER for Chinese", best=0)
 BY_EDIT = {
@@ -18,11 +22,11 @@ BY_EDIT = {
     "delete": Ratio("deletion_rate", "Missed tokens per reference token", best=0),
     "insert": Ratio("insertion_rate", "Extra tokens per reference token", best=0),
 }
-BY_CLASS = {
-    "chinese": Ratio("error_rate_chinese", "The error rate of Han characters", best=0),
-    "phonetic": Ratio("error_rate_phonetic", "The error rate of words in other scripts", best=0),
-    "number": Ratio("error_rate_number", "The error rate of numerals", best=0),
-}
+BY_CLASS = (
+    Ratio("error_rate_chinese", "The error rate of Han characters", best=0),
+    Ratio("error_rate_phonetic", "The error rate of words in other scripts", best=0),
+    Ratio("error_rate_number", "The error rate of numerals", best=0),
+)
 CHAR_ERROR_RATE = Ratio("char_error_rate", "Character errors per reference character", best=0)
 UTTERANCE_ERROR_RATE = Ratio("utterance_error_rate", "Share of utterances with any error", best=0)
 
@@ -31,33 +35,49 @@ _HAN, _LETTER = regex.compile(r"\p{Han}"), regex.compile(r"\p{L}")
 
 class ErrorRates(Metric):
     name = "error_rates"
-    scores = (ERROR_RATE, *BY_EDIT.values(), *BY_CLASS.values(), CHAR_ERROR_RATE, UTTERANCE_ERROR_RATE)
+    scores = (ERROR_RATE, *BY_EDIT.values(), *BY_CLASS, CHAR_ERROR_RATE, UTTERANCE_ERROR_RATE)
 
-    def on_reference(self, comparison: Comparison, out: Tally) -> None:
-        reference, final = comparison.reference, comparison.utterance.tokens
-        edits = cast("list[tuple[str, int, int]]", Levenshtein.editops(reference, final).as_list())
-        out.add(ERROR_RATE, len(edits), len(reference))
-        out.add(UTTERANCE_ERROR_RATE, 1 if edits else 0)
+    def on_references(self, comparisons: Sequence[Comparison], outs: Outs) -> None:
+        edits: list[Any] = [
+            Levenshtein.editops(it.reference, it.utterance.tokens).as_list() for it in comparisons
+        ]
+        errors, lengths = np.array(list(map(len, edits))), np.array([len(it.reference) for it in comparisons])
+        outs.add(ERROR_RATE, errors, lengths)
+        outs.add(UTTERANCE_ERROR_RATE, errors > 0)
 
-        kinds = [kind for kind, _, _ in edits]
+        each_edit, every = outs.repeat(errors), [edit for own in edits for edit in own]
         for kind, score in BY_EDIT.items():
-            out.add(score, kinds.count(kind), len(reference))
+            outs.add(score, 0, lengths)
+            each_edit.add(score, [edit[0] == kind for edit in every], 0)
 
-        said, heard = map(comparison.utterance.vocabulary.spell, (reference, final))
-        characters, written = "".join(said), "".join(heard)
-        if (both := (characters + written).replace("'", "")).isascii() and both.encode().isalpha():
-            out.add(BY_CLASS["phonetic"], len(edits), len(reference))  # no token needs a look
-        else:
-            classes = list(map(_class_of, said))
-            wrong = [_class_of(heard[at]) if kind == "insert" else classes[was] for kind, was, at in edits]
-            for name in {*classes, *wrong}:
-                out.add(BY_CLASS[name], wrong.count(name), classes.count(name))
-        out.add(CHAR_ERROR_RATE, Levenshtein.distance(characters, written), len(characters))
+        said = [it.utterance.vocabulary.spell(it.reference) for it in comparisons]
+        heard = [it.utterance.vocabulary.spell(it.utterance.tokens) for it in comparisons]
+        characters = list(map("".join, said))
+        outs.add(
+            CHAR_ERROR_RATE,
+            list(map(Levenshtein.distance, characters, map("".join, heard))),
+            list(map(len, characters)),
+        )
+
+        wrong = [
+            written[at] if kind == "insert" else spoken[was]
+            for own, spoken, written in zip(edits, said, heard, strict=True)
+            for kind, was, at in own
+        ]
+        each_word, classes, wrong_classes = outs.repeat(lengths), _classes(chain(*said)), _classes(wrong)
+        for number, score in enumerate(BY_CLASS):
+            each_word.add(score, 0, classes == number)
+            each_edit.add(score, wrong_classes == number, 0)
+
+
+def _classes(words: Iterable[str]) -> NDArray[np.uint8]:
+    return np.frombuffer(bytes(map(_class_of, words)), np.uint8)
 
 
 @lru_cache(maxsize=16_384)
-def _class_of(word: str) -> str:
-    return "chinese" if _HAN.match(word) else "phonetic" if _LETTER.search(word) else "number"
+def _class_of(word: str) -> int:
+    """Its place in `BY_CLASS`."""
+    return 0 if _HAN.match(word) else 1 if _LETTER.search(word) else 2
 
 
 @hookimpl

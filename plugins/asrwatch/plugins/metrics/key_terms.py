@@ -16,10 +16,10 @@ from asrwatch.api import (
     Comparison,
     Distribution,
     Metric,
+    Out,
     Ratio,
     Settings,
     Step,
-    Tally,
     Tokens,
     Vocabulary,
     hookimpl,
@@ -52,7 +52,7 @@ class KeyTerms(Metric):
             raise AsrwatchError(f"The term {empty[0]!r} has no letter or digit")
         self._finder = lru_cache(maxsize=1)(lambda vocabulary: _Finder(self._terms, vocabulary))
 
-    def on_final(self, step: Step, out: Tally) -> None:
+    def on_final(self, step: Step, out: Out) -> None:
         if not self._terms or not (found := list(self._finder(step.utterance.vocabulary).find(step.after))):
             return
         settled, revisions = step.utterance.settled(), iter([*step.utterance.partials, step.revision])
@@ -63,7 +63,7 @@ class KeyTerms(Metric):
             if (wait := settled[start + len(term) - 1].since(guess)) is not None:
                 out.observe(SETTLE_TIME, wait)
 
-    def on_reference(self, comparison: Comparison, out: Tally) -> None:
+    def on_reference(self, comparison: Comparison, out: Out) -> None:
         if self._terms:
             find = self._finder(comparison.utterance.vocabulary).find
             said, heard = (

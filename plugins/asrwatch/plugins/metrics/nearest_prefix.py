@@ -6,25 +6,27 @@ against the next gives (d, N) = (0,2) (0,3) (1,3) (1,7), or 13/15. Against the f
 which makes 14/16.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate
 from typing import Annotated, Any, TypeVar
 
 import numpy as np
 from msgspec import Meta
+from numpy.typing import NDArray
 from rapidfuzz.distance.Prefix import similarity as common_prefix
 
 from asrwatch.api import (
     Comparison,
     Metric,
     Nearest,
+    Out,
+    Outs,
     Ratio,
     Revision,
     Settings,
     Slices,
     Step,
-    Tally,
     Tokens,
     hookimpl,
     search_pairs,
@@ -39,10 +41,10 @@ ACCURACY = Ratio("partial_accuracy", "How well the partials match the reference"
 # A search of more cells than this is deferred. A quarter of an hour of speech in one utterance has so many.
 _HEAVY = 30_000_000
 
-Pairs = list[tuple[Tokens, Tokens]]
+Chain = list[Tokens]  # results, each of which is compared with the next
 History = tuple[list[Revision], Tokens]  # an utterance's partials, and their target
-Sums = list[list[int]]  # for each group, N - d and N
-Group = TypeVar("Group", Pairs, History)
+Sums = NDArray[np.int64]  # N - d, and N, each for every group
+Group = TypeVar("Group", Chain, History)
 
 
 class PrefixSettings(Settings, frozen=True):
@@ -57,35 +59,42 @@ class NearestPrefix(Metric):
     streams_only = True
     deadline = 600.0
 
-    def on_runs(self, runs: Sequence[list[Step]], outs: Sequence[Tally]) -> Slices[None]:
-        groups = [[(step.before, step.after) for step in run if step.before] for run in runs]
-        closing = {at: groups[at].pop() for at, run in enumerate(runs) if run[-1].final and groups[at]}
-        groups += [[pair] for pair in closing.values()]
-        outs = [*outs, *(outs[at] for at in closing)]
-        added = yield from self._add(ADJACENT, self._in_pairs, _pair_cells, groups, outs)
-        # The pairs between partials serve again when a reference comes, unless some were deferred.
-        for run, sums in zip(runs, added, strict=False):
+    def on_runs(self, runs: Sequence[list[Step]], outs: Outs) -> Slices[None]:
+        chains = [[step.after for step in run if not step.final] for run in runs]
+        for results, run in zip(chains, runs, strict=True):
+            if before := run[0].before:
+                results.insert(0, before)
+        deferred = _heavy_chains(chains)
+        sums = yield from self._add(ADJACENT, self._in_chains, deferred, chains, outs)
+        # These pairs serve again when a reference comes, unless some were deferred.
+        for run, right, length in zip(runs, *sums.tolist(), strict=True):
             notes = run[0].utterance.notes
             so_far = notes.get(self.name, (0, 0))
-            notes[self.name] = sums and so_far and [so_far[0] + sums[0], so_far[1] + sums[1]]
+            notes[self.name] = so_far and (so_far[0] + right, so_far[1] + length)
+        for at in deferred:
+            runs[at][0].utterance.notes[self.name] = None
 
-    def on_finals(self, steps: Sequence[Step], outs: Sequence[Tally]) -> Slices[None]:
+    def on_finals(self, steps: Sequence[Step], outs: Outs) -> Slices[None]:
+        chains = [[step.before, step.after] if step.before else [] for step in steps]
+        yield from self._add(ADJACENT, self._in_chains, _heavy_chains(chains), chains, outs)
         histories = [(step.utterance.partials, step.after) for step in steps]
-        yield from self._add(AGREEMENT, self._to_targets, _history_cells, histories, outs)
+        yield from self._add(AGREEMENT, self._to_targets, _heavy_histories(histories), histories, outs)
 
-    def on_references(self, comparisons: Sequence[Comparison], outs: Sequence[Tally]) -> Slices[None]:
+    def on_references(self, comparisons: Sequence[Comparison], outs: Outs) -> Slices[None]:
         histories = [(it.utterance.partials[:], it.reference) for it in comparisons]
-        yield from self._add(ACCURACY, self._to_targets, _history_cells, histories, outs)
-        pairs = []
-        for comparison, out in zip(comparisons, outs, strict=True):
+        yield from self._add(ACCURACY, self._to_targets, _heavy_histories(histories), histories, outs)
+        chains, known = [], list[int]()
+        for comparison in comparisons:
             utterance = comparison.utterance
-            if not comparison.rewritten and (between := utterance.notes.get(self.name, (0, 0))):
-                out.add(ADJACENT_REF, *between)
+            between = not comparison.rewritten and utterance.notes.get(self.name, (0, 0))
+            if between:
                 partials = [utterance.last_partial] if utterance.partials else []
             else:
                 partials = list(accumulate(utterance.partials, _revised, initial=""))[1:]
-            pairs.append(list(pairwise([*partials, comparison.reference])))
-        yield from self._add(ADJACENT_REF, self._in_pairs, _pair_cells, pairs, outs)
+            chains.append([*partials, comparison.reference])
+            known += between or (0, 0)
+        outs.add(ADJACENT_REF, known[::2], known[1::2])
+        yield from self._add(ADJACENT_REF, self._in_chains, _heavy_chains(chains), chains, outs)
 
     def compute(self, jobs: Sequence[Any]) -> Slices[list[Sums]]:
         results = []
@@ -93,58 +102,62 @@ class NearestPrefix(Metric):
             results.append((yield from search()))
         return results
 
-    def on_result(self, job: Any, result: Sums, out: Tally) -> None:
-        out.add(job[0], *result[0])
+    def on_result(self, job: Any, result: Sums, out: Out) -> None:
+        out.add(job[0], *result[:, 0])
 
     def _add(
         self,
         score: Ratio,
         search: Callable[[list[Group]], Slices[Sums]],
-        cells: Callable[[Group], int],
+        heavy: list[int],
         groups: list[Group],
-        outs: Sequence[Tally],
-    ) -> Slices[list[list[int] | None]]:
-        """Adds each group's sums to its tally, and returns them, or None for one that is deferred."""
-        light = [cells(group) < _HEAVY for group in groups]
-        found = iter((yield from search([group for group, now in zip(groups, light, strict=True) if now])))
-        added = [next(found) if now else None for now in light]
-        for group, sums, out in zip(groups, added, outs, strict=True):
-            if sums is None:
-                self.defer((score, partial(search, [group])), out)
-            elif sums[0] or sums[1]:
-                out.add(score, *sums)
-        return added
+        outs: Outs,
+    ) -> Slices[Sums]:
+        """Adds and returns each group's sums. Those of the `heavy` ones come later."""
+        for at in heavy:
+            self.defer((score, partial(search, [groups[at]])), outs[at])
+        light = np.delete(np.arange(len(groups)), heavy)
+        sums = np.zeros((2, len(groups)), np.int64)
+        sums[:, light] = yield from search([groups[at] for at in light] if heavy else groups)
+        outs.add(score, *sums)
+        return sums
 
-    def _in_pairs(self, groups: list[Pairs]) -> Slices[Sums]:
-        pairs = [*chain(*groups)]
-        partials, targets = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
-        return _sums((yield from search_pairs(partials, targets, step=self.settings.step)), groups)
+    def _in_chains(self, chains: list[Chain]) -> Slices[Sums]:
+        partials = [result for results in chains for result in results[:-1]]
+        targets = [result for results in chains for result in results[1:]]
+        nearest = yield from search_pairs(partials, targets, step=self.settings.step)
+        return _sums(nearest, [len(results) - 1 if results else 0 for results in chains])
 
     def _to_targets(self, groups: list[History]) -> Slices[Sums]:
         histories, targets = [it[0] for it in groups], [it[1] for it in groups]
-        return _sums((yield from search_targets(histories, targets, step=self.settings.step)), histories)
+        nearest = yield from search_targets(histories, targets, step=self.settings.step)
+        return _sums(nearest, map(len, histories))
 
 
 def _revised(before: Tokens, revision: Revision) -> Tokens:
     return before[: revision.kept] + revision.added
 
 
-def _pair_cells(pairs: Pairs) -> int:
-    if not pairs or len(pairs[0][0]) + len(pairs[-1][0]) < 400:  # which is nearly all, so look no further
-        return 0
-    return sum((len(a) - (same := common_prefix(a, b))) * (len(b) - same) for a, b in pairs)
+def _heavy_chains(chains: list[Chain]) -> list[int]:
+    def cells(one: Tokens, other: Tokens) -> int:
+        return (len(one) - (same := common_prefix(one, other))) * (len(other) - same)
+
+    long = [at for at, results in enumerate(chains) if results and len(results[0]) + len(results[-1]) >= 400]
+    return [at for at in long if sum(map(cells, chains[at], chains[at][1:])) >= _HEAVY]
 
 
-def _history_cells(history: History) -> int:
-    partials, target = history
-    return len(target) * sum(len(it.added) for it in partials) if len(target) >= 200 else 0
+def _heavy_histories(histories: list[History]) -> list[int]:
+    return [
+        at
+        for at, (partials, target) in enumerate(histories)
+        if len(target) >= 200 and len(target) * sum([len(it.added) for it in partials]) >= _HEAVY
+    ]
 
 
-def _sums(nearest: Nearest, groups: Sequence[Sequence[object]]) -> Sums:
-    so_far = np.zeros((len(nearest.lengths) + 1, 2), np.int64)
-    np.cumsum([nearest.lengths - nearest.distances, nearest.lengths], axis=1, out=so_far[1:].T)
-    sums: Sums = np.diff(so_far[[0, *accumulate(map(len, groups))]], axis=0).tolist()
-    return sums
+def _sums(nearest: Nearest, sizes: Iterable[int]) -> Sums:
+    so_far = np.zeros((2, len(nearest.lengths) + 1), np.int64)
+    np.cumsum([nearest.lengths - nearest.distances, nearest.lengths], axis=1, out=so_far[:, 1:])
+    return np.diff(so_far[:, [0, *accumulate(sizes)]])
 
 
 @hookimpl

@@ -7,7 +7,11 @@ A step erases the tokens of the earlier result beyond what the two have in commo
 Denominators add up each step's growth, which makes them the length of the latest result at any moment.
 """
 
-from asrwatch.api import Metric, Ratio, Step, Tally, hookimpl
+from collections.abc import Sequence
+
+import numpy as np
+
+from asrwatch.api import Metric, Outs, Ratio, Step, hookimpl
 
 SMOOTHNESS = Ratio("smoothness", "Tokens gained per partial", best=1)
 MEAN_STEP = Ratio("mean_step", "Tokens gained or lost per partial", best=1)
@@ -21,21 +25,21 @@ class Stability(Metric):
     scores = (SMOOTHNESS, MEAN_STEP, UPWR, UPSR, EDIT_OVERHEAD, DISPLAY_ERASURE)
     streams_only = True
 
-    def on_run(self, steps: list[Step], out: Tally) -> None:
-        first, last = steps[0], steps[-1]
-        growth = len(last.after) - len(first.before)
-        erasures = [step.erased for step in steps if step.erased]
-        if changes := [len(step.after) - len(step.before) for step in steps if not step.final]:
-            out.add(SMOOTHNESS, sum(changes), len(changes))
-            out.add(MEAN_STEP, sum(map(abs, changes)), len(changes))
-        out.add(UPWR, erased := sum(erasures), growth)
-        out.add(UPSR, len(erasures), 0 if first.before else 1)
-        out.add(EDIT_OVERHEAD, 2 * erased, 2 * erased + growth)
-        shown = sum([len(step.text_after) - len(step.text_before) for step in steps])
-        out.add(DISPLAY_ERASURE, sum([step.text_erased for step in steps]), shown)
+    def on_steps(self, steps: Sequence[Step], outs: Outs) -> None:
+        before = np.array([len(step.before) for step in steps], float)
+        growth = np.array([len(step.after) for step in steps], float) - before
+        erased = np.array([step.erased for step in steps], float)
+        partial = ~np.array([step.final for step in steps], bool)
+        outs.add(SMOOTHNESS, growth * partial, partial)
+        outs.add(MEAN_STEP, np.abs(growth) * partial, partial)
+        outs.add(UPWR, erased, growth)
+        outs.add(UPSR, erased > 0, before == 0)
+        outs.add(EDIT_OVERHEAD, 2 * erased, 2 * erased + growth)
+        self.on_repeats(steps, outs)
 
-    def on_repeat(self, step: Step, out: Tally) -> None:
-        out.add(DISPLAY_ERASURE, step.text_erased, len(step.text_after) - len(step.text_before))
+    def on_repeats(self, steps: Sequence[Step], outs: Outs) -> None:
+        shown = [len(step.text_after) - len(step.text_before) for step in steps]
+        outs.add(DISPLAY_ERASURE, [step.text_erased for step in steps], shown)
 
 
 @hookimpl

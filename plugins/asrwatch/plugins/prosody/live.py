@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from asrwatch.api import Metric, Notice, Ratio, Settings, Tally, hookimpl
+from asrwatch.api import Metric, Notice, Out, Ratio, Settings, hookimpl
 from asrwatch.plugins.prosody.phrasings import Notation, first_difference, name
 from asrwatch.plugins.prosody.weights import Case, Level, load
 from asrwatch.protocol import Event
@@ -49,7 +49,7 @@ class Prosody(Metric):
             return f"The words differ from those of case {event.case!r} at token {at} - at `$.phrasing`"
         return None
 
-    def on_event(self, notice: Notice, out: Tally) -> None:
+    def on_event(self, notice: Notice, out: Out) -> None:
         if isinstance(event := notice.event, Prediction):
             case = self._cases[name(str(event.case))]
             out.add(
