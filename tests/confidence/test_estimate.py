@@ -138,7 +138,8 @@ def test_the_interval_covers_when_errors_cluster_by_session():
         ]
         for row in range(20):
             estimate.add_session(Summary(None, Table(sessions, names), row), out)
-        total = names.unpack(b"".join(sessions + sheet.close(pytest.fail)))
+        [(_, moments)] = sheet.close(pytest.fail)
+        total = names.unpack(b"".join(sessions + moments))
         found = Pool([total], built_in())["estimated_error_rate"]
         held += found.low <= errors.sum() / spoken.sum() <= found.high
     assert 0.9 <= held / 300 < 0.99

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from asrwatch.core.roster import Roster
 from asrwatch.core.sessions import Session
+from asrwatch.core.slices import Slices
 from asrwatch.core.utterances import Utterance
 
 # Where no text is stored, a reference can be scored only while its utterance is in memory.
@@ -37,7 +38,7 @@ class Custody:
         unstored: Mapping[Session, set[Utterance]],
         awaited: Iterable[tuple[Session, Utterance | None]],
         keeping: Mapping[int, int] | None,
-    ) -> None:
+    ) -> Slices[None]:
         """Lets go of what is closed, unless it is `unstored`, or a deferred result is `awaited` for it.
 
         The archive's copy is out of date for the sessions that it is `keeping`, by serial, and for their
@@ -60,3 +61,4 @@ class Custody:
             if session not in needed:
                 del self._held[session]
                 self._dismissed.discard(session)
+            yield

@@ -199,10 +199,13 @@ class Engine:
         self._custody.note(self._ledger.changed, at or now)
         return (yield from self._ledger.commit(at or now))
 
-    def release(self, *, keeping: Mapping[int, int] | None = None) -> None:
+    def release(self) -> None:
+        finished(self.releasing())
+
+    def releasing(self, *, keeping: Mapping[int, int] | None = None) -> Slices[None]:
         """Frees what is closed, but for what `Custody.release` is `keeping`.
 
         Call it when the archive holds every commit so far, or when their text has been given up.
         """
         claims = [(claim.session, claim.utterance) for claim in self.backlog.claims()]
-        self._custody.release(self._ledger.changed, claims, keeping)
+        yield from self._custody.release(self._ledger.changed, claims, keeping)

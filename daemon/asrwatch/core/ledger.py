@@ -117,11 +117,12 @@ class Ledger:
             sheet, self._sheet = self._sheet, Sheet(self._keys)
             places = np.arange(len(claims)) << OWNER_SHIFT
             sheet.add(places + self.names["events"] + COUNT, np.array([it.events for it in claims], float))
-            tallies, pooling = sheet.close(self._spoilt), _Pooling(list)
-            for some, gained in zip(in_parts(claims, _AT_ONCE), in_parts(tallies, _AT_ONCE), strict=True):
+            pooling, second = _Pooling(list), int(now)
+            for some, tallies in sheet.close(self._spoilt):
                 yield
-                for claim, tally in zip(some, gained, strict=True):
-                    _credit(claim, tally, int(now), pooling)
+                for claim, tally in zip(some, tallies, strict=True):
+                    _credit(claim, tally, second, pooling)
+                yield
             yield from self._pool(pooling)
         self._commit.tallies.setdefault(int(now), ByLabels()).merge(self._unowned.items())
         self._unowned = ByLabels()
@@ -142,16 +143,17 @@ class Ledger:
         return out
 
     def _pool(self, pooling: _Pooling) -> Slices[None]:
-        totals = defaultdict[tuple[int, Labels], list[Packed]](list)
+        totals = defaultdict[tuple[int, Labels], Packed](bytes)
         for some in in_parts(list(pooling), _AT_ONCE):
-            gained = compacted([b"".join(pooling[key]) for key in some])
+            gained = compacted([b"".join(pooling.pop(key)) for key in some])
+            together = defaultdict[tuple[int, Labels], list[Packed]](list)
             for (session, time, labels), tally in zip(some, gained, strict=True):
                 session.record.tally += tally
-                totals[time, labels].append(tally)
+                together[time, labels].append(tally)
+            so_far = [b"".join([totals[key], *tallies]) for key, tallies in together.items()]
+            totals.update(zip(together, compacted(so_far), strict=True))
             yield
-        for (time, labels), tally in zip(
-            totals, compacted(list(map(b"".join, totals.values()))), strict=True
-        ):
+        for (time, labels), tally in totals.items():
             self._commit.tallies.setdefault(time, ByLabels())[labels].merge(self.names.unpack(tally))
             yield
 

@@ -22,10 +22,12 @@ from asrwatch.core.packing import (
     run_starts,
 )
 from asrwatch.core.scores import Bins, Distribution, Ratio
+from asrwatch.core.slices import in_parts
 from asrwatch.core.tallies import LARGEST, buckets_of
 
 MOST_BINS = 500_000  # on each side of 0
 
+_PART_BITS = 11  # so many rows are added up at once
 _NOTE = struct.Struct("=qdd").pack  # a cell, and two numbers
 _NOTES = np.dtype([("cell", np.int64), ("first", float), ("second", float)])
 
@@ -128,8 +130,9 @@ class Sheet:
         """Leaves out what a metric should not have added. One NaN would spoil a total for ever."""
         if not np.abs(values).max(initial=0) < LARGEST:
             self._spoilt += cells[~(np.abs(values) < LARGEST)].tolist()
-        self._cells.append(cells)
-        self._values.append(values)
+        given = values.nonzero()
+        self._cells.append(cells[given])
+        self._values.append(values[given])
 
     def observe(self, cells: Integers, values: Floats, times: Floats | int) -> None:
         times = np.full(len(cells), times, float)
@@ -138,20 +141,23 @@ class Sheet:
         self.add(cells[starts] + DENOMINATOR, np.add.reduceat(times, starts))
         self.add(cells + BUCKET_0 + buckets_of(np.where(np.abs(values) < LARGEST, values, 0)), times)
 
-    def close(self, spoilt: Callable[[str], None]) -> list[Packed]:
-        """Each row's tally, less any score that got a number which is not finite, or too large."""
+    def close(self, spoilt: Callable[[str], None]) -> Iterator[tuple[Sequence[Any], list[Packed]]]:
+        """The outs and their tallies, some at a time. A score that got a bad number is left out of one."""
         pairs, observations = (np.frombuffer(bytes(it), _NOTES) for it in (self.pairs, self.observations))
         self.add(pairs["cell"], pairs["first"])
-        self.add(pairs["cell"][given := pairs["second"] != 0] + DENOMINATOR, pairs["second"][given])
+        self.add(pairs["cell"] + DENOMINATOR, pairs["second"])
         if len(observations):
             with np.errstate(all="ignore"):
                 self.observe(observations["cell"], observations["first"], observations["second"])
-        cells, values = np.concatenate(self._cells), np.concatenate(self._values)
+        outs, cells, values = self.outs, np.concatenate(self._cells), np.concatenate(self._values)
+        self.outs, self._cells, self._values = [], [], []
+        self.pairs, self.observations = bytearray(), bytearray()
         if scores := {cell >> SLOT_BITS for cell in self._spoilt}:
             names = {key: name for name, key in self.keys.items()}
             for score in scores:
                 spoilt(names[(score << SLOT_BITS) % 2**OWNER_SHIFT])
             values[np.isin(cells >> SLOT_BITS, list(scores))] = 0
-        rows, self.outs, self._cells, self._values = len(self.outs), [], [], []
-        self.pairs, self.observations = bytearray(), bytearray()
-        return added_up(cells, values, rows)
+        parts = (cells >> (OWNER_SHIFT + _PART_BITS)).astype(np.uint16)
+        for part, some in enumerate(in_parts(outs, 2**_PART_BITS)):
+            theirs = np.flatnonzero(parts == part)
+            yield some, added_up(cells[theirs] - some[0].place, values[theirs], len(some))

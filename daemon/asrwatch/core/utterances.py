@@ -143,19 +143,21 @@ class Utterance:
         same = common_prefix(shown, text)
         encode, added = self.vocabulary.encode, text[same:]
         if same == len(shown) and added[:1] == " ":  # it only gained words, as most do
-            after = before + encode(added[1:])
-        elif cut := text.rfind(" ", 0, same) + 1:
-            after = before[: len(before) - len(encode(shown[cut:]))] + encode(text[cut:])
+            kept, new = len(before), encode(added[1:])
+            after = before + new
         else:
-            after = encode(text)
+            cut = text.rfind(" ", 0, same) + 1
+            old, new = encode(shown[cut:]) if cut else before, encode(text[cut:])
+            after = before[: (kept := len(before) - len(old))] + new
+            if alike := common_prefix(old, new):
+                kept, new = kept + alike, new[alike:]
         if not final and (not after or text == shown):
             return None
-        kept = common_prefix(before, after)
-        revision = Revision(kept, after[kept:], event.t, arrived)
+        revision = Revision(kept, new, event.t, arrived)
         previous = self.partials[-1] if before else None
         if final:
             self.final = revision
-        elif after != before:
+        elif new or kept < len(before):
             self.partials.append(revision)
             self.last_partial = after
         self.record.changes.append(Change(same, added, event.t, arrived))

@@ -40,6 +40,8 @@ class Api:
         self._links = links
         self._closing = asyncio.Event()
         self._viewers = 0
+        self._shown: dict[bytes, bytes] = {}  # the latest message of each stream, by its query
+        self._shown_at: object = None
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -89,7 +91,7 @@ class Api:
     async def _send_scores(self, request: web.Request) -> web.StreamResponse:
         query = query_of(request)
         scores = await self._scoreboard.scores(query)
-        pause = TICK if scores.window in IN_MEMORY else _STORED_WINDOW_EVERY
+        pause, message = TICK if scores.window in IN_MEMORY else _STORED_WINDOW_EVERY, encode(scores)
         response = web.StreamResponse(
             headers={
                 "Content-Type": "text/event-stream",
@@ -100,11 +102,20 @@ class Api:
         with suppress(ConnectionError):
             await response.prepare(request)
             while not self._closing.is_set() and self._gate.admits(request):
-                await response.write(b"data: %b\n\n" % encode(scores))
+                await response.write(b"data: %b\n\n" % message)
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._closing.wait(), pause)
-                scores = await self._scoreboard.scores(query)
+                message = await self._shared(query)
         return response
+
+    async def _shared(self, query: dict[str, str]) -> bytes:
+        """Viewers who ask the same in the same second, with no commit between them, get the same."""
+        if (moment := (int(time.time()), self._pipeline.vitals.published)) != self._shown_at:
+            self._shown, self._shown_at = {}, moment
+        shown, key = self._shown, encode(query)
+        if key not in shown:
+            shown[key] = encode(await self._scoreboard.scores(query))
+        return shown[key]
 
 
 def json(body: object, status: int = 200) -> web.Response:

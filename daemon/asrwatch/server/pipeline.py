@@ -256,11 +256,10 @@ class Pipeline:
             self.windows.add(second, tallies, now)
         self.vitals.publish(commit, received, now)
         done.set_result(forwarded and stored)
-        await self.free()
         if stored:
-            self.engine.release()
+            await self._exclusive.run(self.engine.releasing())
         elif (outdated := self.store.shed()) is not None:
-            self.engine.release(keeping=outdated)
+            await self._exclusive.run(self.engine.releasing(keeping=outdated))
 
     async def _score(self, patience: float | None = None) -> None:
         """Sources wait for the quick deferred jobs too, as a busy loop would starve their threads."""
