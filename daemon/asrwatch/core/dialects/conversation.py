@@ -63,7 +63,8 @@ class Conversation:
         self._last_t = t
         if id:
             self.dialect.begin(id)
-        return earlier + self._run(self.dialect.received, message, t)
+        events = self._run(self.dialect.received, message, t)
+        return earlier + events if earlier else events
 
     def sent(self, message: Message, t: float) -> Output:
         if self.dialect.ended and message.json:  # the client may be starting another session
@@ -143,7 +144,8 @@ class Conversation:
                 event.session = self._of_channel(event.session)
                 taken.append(event)
             else:
-                taken += [replace(event, session=self._of_channel(it)) for it in dialect.channels or [None]]
+                for channel in dialect.channels or [None]:
+                    taken.append(replace(event, session=self._of_channel(channel)))
         dialect.events.clear()
         return taken
 

@@ -1,12 +1,12 @@
 """The contract between the host and a dialect."""
 
 from collections.abc import Hashable, Mapping
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import msgspec
 
 from asrwatch.core.dialects.audio import AudioMeter
-from asrwatch.core.dialects.pieces import Piece
+from asrwatch.core.dialects.pieces import Piece, shifted
 from asrwatch.protocol import Error, Event, Final, Partial, Word
 from asrwatch.protocol.events import MAX_TEXT_CHARACTERS, MAX_WORD_CHARACTERS
 
@@ -21,19 +21,21 @@ class Message:
     def __init__(self, data: bytes | dict[str, Any], *, topic: str = "", binary: bool = False) -> None:
         self.topic = topic
         self.binary = binary
-        self.data = b"" if isinstance(data, dict) else data  # empty if it came already decoded, from a log
-        # The frame as a JSON object, or an empty one if it is something else.
-        self.json: dict[str, Any] = data if isinstance(data, dict) else _as_object(data)
+        # `json` is the frame as a JSON object, or an empty one if it is something else.
+        if isinstance(data, dict):  # already decoded, from a log
+            self.data, self.json = b"", data
+        else:
+            self.data, self.json = data, as_object(data)
 
 
-def _as_object(data: bytes) -> dict[str, Any]:
+def as_object(data: bytes) -> dict[str, Any]:
     try:
-        return _decode(data) if data[:64].lstrip().startswith(b"{") else {}
+        return _decode(data) if data[:1] == b"{" or data[:64].lstrip().startswith(b"{") else {}
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return {}
 
 
-class _Shown(NamedTuple):
+class _Shown(msgspec.Struct, gc=False):
     piece: Piece
     t: float | None
 
@@ -117,7 +119,8 @@ class Dialect:
     def partial(self, piece: Piece, *, key: object = None, channel: object = None) -> None:
         """The whole visible text of an utterance. `key` is the service's id for it, if it has any."""
         place = self._place(channel, key)
-        self._release(place)
+        if self._held:
+            self._release(place)
         if piece.text.strip() and place not in self._seen:
             id = self._open[place][0] if place in self._open else self._name(place)
             self._emit(Partial, place, id, shown := _Shown(piece, self.t))
@@ -210,26 +213,22 @@ class Dialect:
 
     def _emit(self, kind: type[Partial | Final], place: _Place, id: str, shown: _Shown) -> None:
         piece, offset = shown.piece, self.offset
-        if len(piece.text) > MAX_TEXT_CHARACTERS or any(
-            len(w.text) > MAX_WORD_CHARACTERS for w in piece.words or ()
-        ):
+        if len(piece.text) > MAX_TEXT_CHARACTERS:
             raise ValueError("The text is too long")
-
-        def shifted(time: float | None) -> float | None:
-            return None if time is None or offset is None else round(time + offset, 6)
-
+        words = []  # of this event's own, as the tap changes their times
+        for w in piece.words or ():
+            if len(w.text) > MAX_WORD_CHARACTERS:
+                raise ValueError("A word is too long")
+            words.append(Word(w.text, shifted(w.start, offset), shifted(w.end, offset), w.confidence))
         self.events.append(
             kind(
                 session=place[0],
                 utterance=id,
                 t=shown.t,
                 text=piece.text.strip(),
-                start=shifted(piece.start),
-                end=shifted(piece.end),
-                words=[
-                    Word(w.text, shifted(w.start), shifted(w.end), w.confidence) for w in piece.words or ()
-                ]
-                or None,
+                start=shifted(piece.start, offset),
+                end=shifted(piece.end, offset),
+                words=words or None,
                 confidence=piece.confidence,
                 nbest=piece.nbest or None,
             )

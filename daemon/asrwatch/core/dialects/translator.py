@@ -19,7 +19,7 @@ from asrwatch.core.dialects.conversation import (
     fitting,
     route,
 )
-from asrwatch.core.dialects.dialect import Dialect, Message
+from asrwatch.core.dialects.dialect import Dialect, Message, as_object
 from asrwatch.core.limits import OFFLINE, Exceeded, Limits
 from asrwatch.protocol import End, Event, Framing, Origin, Rejection
 from asrwatch.protocol.events import Id
@@ -40,6 +40,9 @@ class Entry(Struct):
     def message(self, topic: str = "") -> Message:
         data = self.frame if isinstance(self.frame, dict) else (self.frame or "").encode()
         return Message(data, topic=self.topic or topic)
+
+
+_ENTRY_FIELDS = frozenset(Entry.__struct_fields__)
 
 
 class _Tracked(Struct):
@@ -73,36 +76,29 @@ class Translator:
         self._latest: dict[_Key, _Key] = {}  # for frames that name no session of the service's
         self._latest_t = inf  # of the last frame that gave events
 
-    def frame(self, data: bytes, origin: Origin, now: float, topic: str = "") -> Iterator[Event | Rejection]:
+    def frame(self, data: bytes, origin: Origin, now: float, topic: str = "") -> Iterable[Event | Rejection]:
         """A live frame: the service's own, or entries in an array or one a line."""
         if deep := too_deep(data, self._limits.nesting):
-            yield deep
-            return
-        message = Message(data, topic=topic)
-        if (
-            not message.json
-            and data[:64].lstrip().startswith((b'{"', b"["))
-            and not fits(self._kind, message)
-        ):
-            items: Iterable[Any] = LOG_FRAMING.frame(data)
-        else:
-            items = [message.json or data]
-        for item in items:
-            yield from self.item(item, origin, now, topic)
+            return [deep]
+        if decoded := as_object(data):
+            return self.item(decoded, origin, now, topic)
+        if data[:64].lstrip().startswith((b'{"', b"[")) and not fits(self._kind, Message(data, topic=topic)):
+            return self._entries(data, origin, now, topic)
+        return self.item(data, origin, now, topic)
 
     def item(
         self, item: dict[str, Any] | bytes | Rejection, origin: Origin, now: float = 0, topic: str = ""
     ) -> Output:
         """A bare frame, or an entry."""
-        if isinstance(item, Rejection):
+        if isinstance(item, dict):
+            try:
+                if entry := as_entry(item):
+                    return self._take(entry, entry.message(topic), origin, now)
+            except msgspec.ValidationError as error:
+                return [Rejection(str(error))]
+        elif isinstance(item, Rejection):
             return [item]
-        try:
-            entry = as_entry(item) if isinstance(item, dict) else None
-        except msgspec.ValidationError as error:
-            return [Rejection(str(error))]
-        if entry is None:
-            return self._take(Entry(), Message(item, topic=topic), origin, now)
-        return self._take(entry, entry.message(topic), origin, now)
+        return self._take(Entry(), Message(item, topic=topic), origin, now)
 
     def tick(self, silent_since: float) -> Iterator[tuple[Output, Origin]]:
         """Gives what has waited long enough, and lets go of the conversations silent since then."""
@@ -123,6 +119,10 @@ class Translator:
             yield _closed(tracked.conversation, code), tracked.origin
         self._conversations.clear()
 
+    def _entries(self, data: bytes, origin: Origin, now: float, topic: str) -> Iterator[Event | Rejection]:
+        for item in LOG_FRAMING.frame(data):
+            yield from self.item(item, origin, now, topic)
+
     def _take(self, entry: Entry, message: Message, origin: Origin, now: float) -> Output:
         named, routed = entry.session or origin.session, route(self._kind, message)
         scope = named, not named and message.topic, *origin.labels.values()
@@ -130,7 +130,7 @@ class Translator:
             self._latest[scope] = named, routed, *origin.labels.values()
         key = self._latest.get(scope, scope)
         t = now if entry.t is None and now and self._kind.timed_by_arrival else entry.t
-        if key not in self._conversations:
+        if (tracked := self._conversations.get(key)) is None:
             if not (default := named or routed or message.topic[:200] or self._default_session):
                 return [Rejection("Frames need a `session`, in the URL or beside each `frame`")]
             if len(self._conversations) >= self._limits.open_sessions:
@@ -145,8 +145,7 @@ class Translator:
             # A clock that runs on from another session's frames is the feed's, and not this one's.
             if t is not None and (t >= UNIX_TIME or (t >= self._latest_t and not entry.session)):
                 conversation.restart_clock(t)
-            self._conversations[key] = _Tracked(conversation, origin)
-        tracked = self._conversations[key]
+            tracked = self._conversations[key] = _Tracked(conversation, origin)
         if entry.close is not None:
             del self._conversations[key]
             return _closed(tracked.conversation, entry.close)
@@ -166,8 +165,11 @@ def is_entry(item: object) -> bool:
     """Whether a line of a log is an `Entry`, and not a bare frame."""
     if not isinstance(item, dict):
         return False
-    is_close = "close" in item and item.keys() <= set(Entry.__struct_fields__)
-    return is_close or isinstance(item.get("frame"), (dict, str)) or item.keys() >= {"payload", "ts"}
+    return (
+        isinstance(item.get("frame"), (dict, str))
+        or ("close" in item and item.keys() <= _ENTRY_FIELDS)
+        or ("ts" in item and "payload" in item)
+    )
 
 
 def as_entry(item: dict[str, Any]) -> Entry | None:

@@ -1,6 +1,5 @@
 """Azure Speech. A frame has headers and a body. Hypotheses are cumulative, and a phrase ends them."""
 
-import re
 from collections import defaultdict
 from typing import Any
 
@@ -8,7 +7,6 @@ from asrwatch.api import Dialect, Message, Piece, Pieces, probability, seconds
 from asrwatch.protocol import Alternative, Word
 
 _TICK = 1e-7  # seconds
-_PATH = re.compile(rb"^path:", re.IGNORECASE | re.MULTILINE)
 _NO_SPEECH = "NoMatch", "InitialSilenceTimeout", "BabbleTimeout"
 
 
@@ -24,7 +22,9 @@ class Azure(Dialect):
 
     @classmethod
     def fits(cls, message: Message) -> bool:
-        return not message.json and bool(_PATH.search(message.data[:1000].partition(b"\r\n\r\n")[0]))
+        return (
+            not message.json and b"\npath:" in b"\n" + message.data[:1000].partition(b"\r\n\r\n")[0].lower()
+        )
 
     def sent(self, message: Message) -> None:
         if message.binary:
@@ -73,8 +73,11 @@ class Azure(Dialect):
 
 
 def _headers(block: bytes) -> dict[str, str]:
-    lines = (line.partition(":") for line in block.decode().lower().splitlines())
-    return {name.strip(): value.strip() for name, _, value in lines}
+    headers = {}
+    for line in block.decode().lower().splitlines():
+        name, _, value = line.partition(":")
+        headers[name.strip()] = value.strip()
+    return headers
 
 
 def _piece(text: str, timed: dict[str, Any]) -> Piece:

@@ -40,7 +40,7 @@ class DashScope(Dialect):
                     self._sentence(sentence)
 
     def _sentence(self, sentence: dict[str, Any]) -> None:
-        start, end = (seconds(sentence.get(key), 0.001) for key in ("begin_time", "end_time"))
+        start, end = seconds(sentence.get("begin_time"), 0.001), seconds(sentence.get("end_time"), 0.001)
         timed = words(sentence.get("words"), "text", "begin_time", "end_time", unit=0.001)
         report = self.final if sentence.get("sentence_end", end is not None) else self.partial
         report(Piece(sentence["text"], timed, start, end), key=sentence.get("sentence_id"))

@@ -7,6 +7,7 @@ from typing import Any
 from asrwatch.api import Dialect, Message, Piece, Pieces, probability, seconds
 from asrwatch.protocol import Alternative, Word
 
+_SNAKE = re.compile("_(.)")
 _EVENT_FIELDS = {"speechEventType", "totalBilledTime", "speechEventOffset", "speechEventTime"}
 
 
@@ -81,9 +82,12 @@ def _time(item: dict[str, Any], name: str) -> float | None:
 
 def _in_camel_case(value: Any) -> Any:
     if isinstance(value, dict):
-        return {_camel(key): _in_camel_case(item) for key, item in value.items()}
+        renamed = {}
+        for key, item in value.items():
+            renamed[_camel(key)] = _in_camel_case(item) if isinstance(item, (dict, list)) else item
+        return renamed
     return [_in_camel_case(item) for item in value] if isinstance(value, list) else value
 
 
 def _camel(key: str) -> str:
-    return re.sub("_(.)", lambda found: found[1].upper(), key) if "_" in key else key
+    return _SNAKE.sub(lambda found: found[1].upper(), key) if "_" in key else key

@@ -1,7 +1,8 @@
 """iFlytek's real-time transcription (RTASR). Results are cumulative, as JSON inside a string."""
 
-import json
 from collections.abc import Mapping
+
+from msgspec.json import decode
 
 from asrwatch.api import Dialect, Message, Piece, seconds
 from asrwatch.protocol import Word
@@ -31,7 +32,7 @@ class IflytekRtasr(Dialect):
         frame = message.json
         if frame["action"] == "error":
             self.error(frame["code"])
-        elif frame["action"] == "result" and "cn" in (data := json.loads(frame["data"])):
+        elif frame["action"] == "result" and "cn" in (data := decode(frame["data"])):
             sentence = data["cn"]["st"]
             slots = [slot for run in sentence["rt"] for slot in run["ws"]]
             text, start = "".join(slot["cw"][0]["w"] for slot in slots), int(sentence["bg"])

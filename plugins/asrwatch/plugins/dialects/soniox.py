@@ -4,6 +4,8 @@ from typing import Any
 
 from asrwatch.api import Dialect, Message, Piece, Pieces, from_subwords, words
 
+_OWN_FIELDS = {"total_audio_proc_ms", "error_message", "finished"}
+
 
 class Soniox(Dialect):
     name = "soniox"
@@ -16,9 +18,7 @@ class Soniox(Dialect):
     @classmethod
     def fits(cls, message: Message) -> bool:
         frame = message.json
-        return bool(
-            frame.keys() & {"total_audio_proc_ms", "error_message", "finished"} or frame.keys() == {"tokens"}
-        )
+        return not _OWN_FIELDS.isdisjoint(frame) or frame.keys() == {"tokens"}
 
     def configure(self, frame: dict[str, Any]) -> None:
         if "audio_format" in frame:
@@ -64,10 +64,10 @@ def _id(token: dict[str, Any]) -> tuple[object, ...] | None:
 
 
 def _piece(tokens: list[dict[str, Any]]) -> Piece:
-    return Piece(
-        "".join(token["text"] for token in tokens), words(tokens, "text", "start_ms", "end_ms", unit=0.001)
-    )
+    timed = words(tokens, "text", "start_ms", "end_ms", unit=0.001)
+    return Piece("".join([token.text for token in timed]), timed)
 
 
 def _in_words(piece: Piece) -> Piece:
-    return Piece(piece.text, from_subwords(piece.words or ()))
+    piece.words = from_subwords(piece.words or ())
+    return piece

@@ -113,30 +113,20 @@ class Speechmatics(Dialect):
 
     def _finish(self, channel: str | None, t: float | None = None) -> None:
         """Ends with what has settled. Any words after that open the next utterance."""
-        pieces = self._states.pop(channel, _Channel()).pieces
-        if pieces:
+        if channel in self._states and (pieces := self._states.pop(channel).pieces):
             pieces.tail = Piece()
             self.final(pieces.take(), channel=channel, t=t)
 
     def _piece(self, results: list[dict[str, Any]], before: dict[str, Any], *, rated: bool) -> Piece:
         """Built from `results`, as joining the service's own texts puts a space before punctuation."""
-        text, timed = "", []
+        text, timed, attached = "", [], before.get("attaches_to")
         for result in results:
-            best = result["alternatives"][0]
-            joined = result.get("attaches_to") in ("previous", "both") or before.get("attaches_to") in (
-                "next",
-                "both",
-            )
+            best, attaches = result["alternatives"][0], result.get("attaches_to")
+            joined = attaches in ("previous", "both") or attached in ("next", "both")
             text += ("" if joined else self._delimiter) + best["content"]
             if result["type"] != "punctuation":
+                start, end = seconds(result["start_time"]), seconds(result["end_time"])
                 confidence = probability(best.get("confidence")) if rated else None
-                timed.append(
-                    Word(
-                        best["content"],
-                        seconds(result["start_time"]),
-                        seconds(result["end_time"]),
-                        confidence,
-                    )
-                )
-            before = result
+                timed.append(Word(best["content"], start, end, confidence))
+            attached = attaches
         return Piece(text, timed)

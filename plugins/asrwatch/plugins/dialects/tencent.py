@@ -30,7 +30,7 @@ class Tencent(Dialect):
         if frame.get("code"):
             self.error(frame["code"])
         elif result := frame.get("result"):
-            start, end = (seconds(result.get(key), 0.001) for key in ("start_time", "end_time"))
+            start, end = seconds(result.get("start_time"), 0.001), seconds(result.get("end_time"), 0.001)
             timed = words(result.get("word_list"), "word", "start_time", "end_time", unit=0.001)
             report = self.final if result["slice_type"] == _SETTLED else self.partial
             report(Piece(result["voice_text_str"], timed, start, end), key=result["index"])

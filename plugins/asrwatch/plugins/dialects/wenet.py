@@ -1,7 +1,8 @@
 """The WeNet runtime. Results are cumulative, in an N-best list that is JSON inside a string."""
 
-import json
 from collections.abc import Mapping
+
+from msgspec.json import decode
 
 from asrwatch.api import Dialect, Message, Piece, from_subwords, words
 from asrwatch.protocol import Alternative
@@ -34,7 +35,7 @@ class WeNet(Dialect):
             case {"type": "speech_end"}:
                 self.end()
             case _:
-                paths = json.loads(frame["nbest"]) or [{"sentence": ""}]
+                paths = decode(frame["nbest"]) or [{"sentence": ""}]
                 piece = Piece(
                     paths[0]["sentence"],
                     from_subwords(words(paths[0].get("word_pieces"), "word", unit=0.001)),
