@@ -38,8 +38,8 @@ ADJACENT_REF = Ratio("adjacent_similarity_ref", "The same, with the reference in
 AGREEMENT = Ratio("partial_agreement", "How well the partials match the final", best=1)
 ACCURACY = Ratio("partial_accuracy", "How well the partials match the reference", best=1)
 
-# A search of more cells than this is deferred. A quarter of an hour of speech in one utterance has so many.
-_HEAVY = 30_000_000
+# A search of more cells than this is deferred. Half an hour of speech in one utterance has so many.
+_HEAVY = 120_000_000
 
 Chain = list[Tokens]  # results, each of which is compared with the next
 History = tuple[list[Revision], Tokens]  # an utterance's partials, and their target
