@@ -4,6 +4,7 @@ Smoothness 2, adjacent similarity 0.9 and agreement 0.7 give (1/2 + 0.9 + 0.7) /
 nothing of words that the engine missed, so it is no measure of accuracy.
 """
 
+from bisect import bisect_right
 from collections.abc import Mapping
 from functools import partial
 from typing import Annotated
@@ -53,16 +54,16 @@ class PartialQuality(Metric):
         )
 
     def _quality(self, similarity: str, agreement: str, pooled: Mapping[str, Score]) -> DerivedScore:
-        total = 0.0
-        for name, weight in zip(("smoothness", similarity, agreement), self.settings.weights, strict=True):
+        total, weights = 0.0, self.settings.weights
+        for name, weight in ("smoothness", weights[0]), (similarity, weights[1]), (agreement, weights[2]):
             score = pooled.get(name)  # its plugin may be turned off
-            if isinstance(score, RatioScore) and score.value is not None:
+            if type(score) is RatioScore and (value := score.value) is not None:
                 # None but smoothness can pass 1, and too large a step is as bad as too small a one.
-                total += weight * (1 / score.value if score.value > 1 else max(score.value, 0))
+                total += weight / value if value > 1 else weight * value if value > 0 else 0
             elif weight:
                 return DerivedScore(None)
-        value = round(100 * total / sum(self.settings.weights), 9)
-        return DerivedScore(value, grade="ABCDF"[sum(value < least for least in self.settings.grades)])
+        value = round(100e9 * total / sum(weights)) / 1e9
+        return DerivedScore(value, grade="FDCBA"[bisect_right(self.settings.grades[::-1], value)])
 
 
 @hookimpl
