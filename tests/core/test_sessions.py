@@ -161,10 +161,14 @@ def test_a_long_utterance_is_stored_in_pages_and_resumes():
     bench.scores(*events[:300])
     bench.restart()
     bench.feed(events[300])
+    bench.commit()
+    bench.feed(events[301])
+    bench.commit()
+    bench.engine.wind_up()
     commit = bench.commit()
     assert (commit.pages, len(commit.utterances[0].record) < 2000) == ([], True)
     late = event("reference", text="word " * 390, utterance="u")
-    bench.scores(*events[301:])
+    bench.scores(*events[302:])
     assert bench.scores(late) == score(*events, late)
 
 

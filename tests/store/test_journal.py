@@ -2,12 +2,14 @@
 
 import sqlite3
 from contextlib import suppress
+from unittest.mock import patch
 
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from asrwatch.core import reports
+from asrwatch.core import reports, scribe
+from asrwatch.core.utterances import texts as texts_of
 from harness.bench import Bench
 from harness.events import end, final, partial, reference
 
@@ -52,6 +54,7 @@ def journal(bench):
         max_size=25,
     )
 )
+@patch.object(scribe, "PAGE", 2)
 def test_amended_records_equal_those_written_whole(timeline):
     amended, whole = Bench(live=True), Bench(live=True)
     for event, mishap in timeline:
@@ -70,6 +73,16 @@ def test_amended_records_equal_those_written_whole(timeline):
             amended.restart()
             whole.restart()
     assert not journal(whole)
+
+
+def test_a_page_that_filled_in_the_journal_outlasts_two_crashes():
+    bench = Bench()
+    for some in range(1, 100), range(100, 200), (), range(200, 201):
+        bench.scores(*(partial(f"word {number}") for number in some))
+        if some != range(1, 100):
+            bench.restart()
+    [record] = bench.reader.utterances(1)
+    assert list(texts_of(record.changes)) == [f"word {number}" for number in range(1, 201)]
 
 
 def test_a_commit_holds_what_is_new_however_much_came_before():

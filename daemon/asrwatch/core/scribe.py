@@ -28,7 +28,9 @@ from asrwatch.core.records import (
 )
 from asrwatch.core.sessions import Session
 from asrwatch.core.slices import Slices, in_parts
-from asrwatch.core.utterances import PAGE, Utterance
+from asrwatch.core.utterances import Utterance
+
+PAGE = 128  # changes
 
 _SECONDS = (
     10  # a shelf is cleared after so long, or up to twice that, so that they do not all fall due at once
@@ -133,7 +135,7 @@ class Scribe:
         if record.closed is not None and record.scored:
             commit.closed_utterances.append((serial, record))
         while len(record.changes) >= (utterance.pages + 1) * PAGE:
-            changes = record.changes[utterance.pages * PAGE :][:PAGE]
+            changes = record.changes[utterance.pages * PAGE : (utterance.pages + 1) * PAGE]
             commit.pages.append(PageRow(serial, record.number, utterance.pages, _encode(changes)))
             utterance.pages += 1
         if utterance.pages:

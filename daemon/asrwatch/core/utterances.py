@@ -14,8 +14,6 @@ from asrwatch.protocol import Final, Partial, Result
 if TYPE_CHECKING:
     from asrwatch.core.ledger import Claim
 
-PAGE = 128  # changes
-
 Shown: TypeAlias = tuple[Tokens, float | None, float | None]  # a partial, its `t` and when it arrived
 
 
@@ -83,8 +81,7 @@ class Utterance:
         self.record = record
         self.session = session
         self.session_notes = session_notes
-        # Those already committed. A closed one's are written again, as retention may take them meanwhile.
-        self.pages = len(record.changes) // PAGE if record.state == "open" else 0
+        self.pages = 0  # of its changes, written since it came into memory
         self.out: Claim | None = None  # for what it gains until the next commit
         self.stored: Stored | None = None
         self.run: list[Step] | None = None  # its steps that wait for the metrics

@@ -71,7 +71,8 @@ class Writer:
         """
         last = "SELECT coalesce(max(number), 0) FROM utterances WHERE session = serial"
         found = f"SELECT serial, ({last}) FROM sessions WHERE serial IN (SELECT value FROM json_each(?))"
-        stored = dict(reading.execute(found, [json.dumps(list(self._sessions))]))
+        waiting = {*self._sessions, *(serial for serial, _ in self._utterances)}
+        stored = dict(reading.execute(found, [json.dumps(list(waiting))]))
         self._sessions = {
             serial: row for serial, row in self._sessions.items() if row.finished is None or serial in stored
         }
