@@ -47,6 +47,7 @@ def journal(bench):
     return b"".join(row for [row] in bench.db.execute("SELECT amendments FROM journal"))
 
 
+@patch.object(scribe, "PAGE", 2)
 @given(
     st.lists(
         st.tuples(events, st.sampled_from(["", "", "", "wait", "crash", "idle", "fail"])),
@@ -54,7 +55,6 @@ def journal(bench):
         max_size=25,
     )
 )
-@patch.object(scribe, "PAGE", 2)
 def test_amended_records_equal_those_written_whole(timeline):
     amended, whole = Bench(live=True), Bench(live=True)
     for event, mishap in timeline:
