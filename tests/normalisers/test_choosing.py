@@ -36,6 +36,7 @@ name = "basic"
             "okay WiFi oklahoma",
             [0, 3],
         ),
+        ({"replacements": {"a": "x", "a b": "y", "a b c": "z"}}, "a b c a b a bc", "z y x bc", [0, 4]),
         ({"replacements": {"i": "eye"}}, "i'm", "eye'm", [1, 1]),
         ({"replacements": {"a": "b", "b": "c"}}, "a", "c", [1, 1]),
         ({"replacements": {"軟體": "软件"}}, "用軟體2次", "用软件两次", [0, 5]),

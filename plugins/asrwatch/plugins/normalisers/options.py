@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Mapping
+from itertools import groupby
 from typing import Any
 
 import msgspec
@@ -58,5 +59,17 @@ def _key(phrase: str) -> str:
 
 def _replacer(changes: Mapping[str, str]) -> Callable[[str], str]:
     """Replaces whole words and phrases in one pass, the longest first."""
-    pattern = regex.compile(rf"{_EDGE}\L<phrases>{_EDGE}", regex.VERSION1, phrases=list(changes))
+    pattern = regex.compile(f"{_EDGE}{_any_of(sorted(changes), 3)}{_EDGE}", regex.VERSION1)
     return lambda text: pattern.sub(lambda it: f" {changes[it[0]]} ", " ".join(folded(text).split()))
+
+
+def _any_of(phrases: list[str], depth: int) -> str:
+    """A pattern for sorted phrases. It branches on their first characters, so that few are tried in full."""
+    if depth and len(phrases) > 1:
+        groups = groupby(phrases, lambda phrase: phrase[:1])
+        branches = [
+            regex.escape(head) + _any_of([it[1:] for it in group], depth - 1) for head, group in groups
+        ]
+    else:
+        branches = list(map(regex.escape, phrases))
+    return f"(?:{'|'.join(reversed(branches))})"  # a phrase comes before any that it starts with
