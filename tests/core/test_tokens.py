@@ -15,6 +15,8 @@ from harness.events import final, partial, reference
     ("text", "expected"),
     [
         ("我用iPhone15，好！", "我 用 iphone15 好"),
+        ("共1,500元，3.5折", "共 1,500 元 3.5 折"),
+        ("好[噪音]的［笑］﹤咳﹥[了", "好 的 了"),
         ("ＡＢＣ don’t 3.14 well-known", "abc don't 3.14 well known"),
         ("1,000 1，000 3. 14 a.b v2.5", "1,000 1 000 3 14 a b v2.5"),
         ("'tis the dogs' rock'n'roll", "tis the dogs rock'n'roll"),

@@ -12,6 +12,8 @@ from num2words import num2words
 from asrwatch.api import Vocabulary, read_graded
 from asrwatch.core.normalising import Normalisers
 from asrwatch.core.references import stored_comparison
+from asrwatch.core.slices import finished
+from asrwatch.plugins.normalisers import scripts
 from asrwatch.views.edits import alignment
 from harness.bench import Bench, built_in
 from harness.events import end, final, partial, ratio, reference
@@ -130,3 +132,20 @@ def test_a_sessions_reference_is_cut_between_numbers_and_reads_back_as_it_was_sc
     normalisers = Normalisers("standard", bench.plugins.normalisers)
     stored = [stored_comparison("s", it, normalisers, Vocabulary()) for it in bench.reader.utterances(1)]
     assert [sum(it.kind != "equal" for it in alignment(one)) for one in stored] == [0, 0, 0, 1]
+
+
+def test_a_long_reference_is_searched_in_slices_even_where_nothing_is_found():
+    normalising, vocabulary = Normalisers("standard", built_in().normalisers).of({}), Vocabulary()
+    said = " ".join(f"item {n} is" for n in range(1000, 1500))
+    assert len(list(normalising.finals(["no item"], said, vocabulary))) > 500
+    [tokens] = finished(normalising.finals(["item twelve hundred is"], said, vocabulary))
+    assert vocabulary.spell(tokens) == ["item", "1200", "is"]
+
+
+def test_warming_up_leaves_no_dictionary_to_load():
+    scripts._tables.cache_clear()
+    scripts._converter.cache_clear()
+    Normalisers("standard", built_in().normalisers).warm_up()
+    loaded = scripts._converter.cache_info().misses
+    assert wrong(EQUAL) == []
+    assert scripts._converter.cache_info().misses == loaded

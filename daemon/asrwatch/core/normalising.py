@@ -9,6 +9,7 @@ from asrwatch.core.hooks import Normaliser, Spelling
 from asrwatch.core.metric import Comparison
 from asrwatch.core.plugins import choose
 from asrwatch.core.respelling import Respeller
+from asrwatch.core.slices import Slices, finished
 from asrwatch.core.tallies import Labels, matches
 from asrwatch.core.tokens import Tokens, Vocabulary
 from asrwatch.core.utterances import Utterance
@@ -48,12 +49,14 @@ class Normalising:
                 self._blame(self.normaliser.name, error)
         return Comparison(view, reference, view is not utterance)
 
-    def finals(self, texts: Sequence[str], said: str, vocabulary: Vocabulary) -> list[Tokens]:
+    def finals(self, texts: Sequence[str], said: str, vocabulary: Vocabulary) -> Slices[list[Tokens]]:
         """The tokens of texts that share one reference. All have been through `rewrite`."""
         respell = self.normaliser.respell
+        yield
         try:
             spelling = (respell and respell(said, " ".join(texts))) or Spelling({})
-            return Respeller(spelling, vocabulary.encode(said), vocabulary).finals(texts)
+            yield
+            return (yield from Respeller(spelling, vocabulary.encode(said), vocabulary).finals(texts))
         except Exception as error:
             self._blame(self.normaliser.name, error)
             return list(map(vocabulary.encode, texts))
@@ -78,6 +81,11 @@ class Normalisers:
             general[0].version,
             by_label=[NormaliserUsed(it.name, it.version, labels) for labels, it in rules if labels],
         )
+
+    def warm_up(self) -> None:
+        """Has each normaliser load now what it would load for its first numeral or Chinese character."""
+        for normalising in (self._general, *(it for _, it in self._by_label)):
+            finished(normalising.finals(["1 頭髮"], "one 头发", Vocabulary()))
 
     def of(self, labels: Labels) -> Normalising:
         for wanted, normalising in self._by_label:

@@ -139,7 +139,7 @@ class References:
         owns = [it.record.reference for it in utterances]
         owns = [None if own and own.targeted and not whole.targeted else own for own in owns]
         yield
-        parts = shares(whole.text, utterances, owns, normalising, self._roster.vocabulary)
+        parts = yield from shares(whole.text, utterances, owns, normalising, self._roster.vocabulary)
         for utterance, own, share in zip(utterances, owns, parts, strict=True):
             record = utterance.record
             record.share = None if own else share

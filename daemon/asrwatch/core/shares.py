@@ -8,6 +8,7 @@ from rapidfuzz.distance import Levenshtein
 from asrwatch.core.normalising import Normalising
 from asrwatch.core.records import Transcript
 from asrwatch.core.respelling import crossings
+from asrwatch.core.slices import Slices
 from asrwatch.core.tokens import Tokens, Vocabulary, folded, token_starts
 from asrwatch.core.utterances import Utterance
 
@@ -18,30 +19,48 @@ def shares(
     owns: Sequence[Transcript | None],
     normalising: Normalising,
     vocabulary: Vocabulary,
-) -> list[str]:
+) -> Slices[list[str]]:
     """Each utterance's part of the rewritten text."""
     # An utterance's own reference knows its bounds, so it guides the cut.
-    texts = [normalising.rewrite((own or it).text) for own, it in zip(owns, utterances, strict=True)]
-    said, exact = normalising.rewrite(whole), list(map(bool, owns))
-    reference, guides = vocabulary.encode(said), list(map(vocabulary.encode, texts))
+    written, exact = (
+        [(own or it).text for own, it in zip(owns, utterances, strict=True)],
+        list(map(bool, owns)),
+    )
+    texts, guides = [], []
+    for text in map(normalising.rewrite, written):
+        texts.append(text)
+        guides.append(vocabulary.encode(text))
+        yield
+    said = normalising.rewrite(whole)
+    yield
+    reference = vocabulary.encode(said)
+    yield
+    bounds = _bounds(reference, guides, exact)
+    yield
     if not normalising.normaliser.respell:
-        return [" ".join(vocabulary.spell(reference[a:b])) for a, b in _bounds(reference, guides, exact)]
+        return [" ".join(vocabulary.spell(reference[a:b])) for a, b in bounds]
 
     starts = token_starts(plain := folded(said))  # respelling reads signs and punctuation, so they stay
+    yield
 
-    def cut_by(finals: Sequence[Tokens]) -> list[str]:
-        return [plain[starts[a] : starts[b]].strip() for a, b in _bounds(reference, finals, exact)]
+    def cut_at(bounds: list[tuple[int, int]]) -> list[str]:
+        return [plain[starts[a] : starts[b]].strip() for a, b in bounds]
 
-    def errors(text: str, share: str) -> int:
-        return Levenshtein.distance(
-            normalising.finals([text], share, vocabulary)[0], vocabulary.encode(share)
-        )
+    def errors(text: str, share: str) -> Slices[int]:
+        [tokens] = yield from normalising.finals([text], share, vocabulary)
+        return Levenshtein.distance(tokens, vocabulary.encode(share))
 
-    as_written, respelled = cut_by(guides), normalising.finals(texts, said, vocabulary)
-    if respelled == guides:
+    as_written = cut_at(bounds)
+    finals = yield from normalising.finals(texts, said, vocabulary)
+    if finals == guides:
         return as_written
+    yield
+    respelled, saved = cut_at(_bounds(reference, finals, exact)), 0
+    for text, before, after in zip(texts, as_written, respelled, strict=True):
+        if before != after:
+            saved += (yield from errors(text, before)) - (yield from errors(text, after))
     # A cut may part a number from its reading, and then the plain one may do better.
-    return min(cut_by(respelled), as_written, key=lambda parts: sum(map(errors, texts, parts)))
+    return respelled if saved >= 0 else as_written
 
 
 def _bounds(reference: Tokens, finals: Sequence[Tokens], exact: Sequence[bool]) -> list[tuple[int, int]]:

@@ -4,6 +4,7 @@ A run of tokens is a `str` with one code point for each token. Slicing, comparin
 happens in C, and `len` counts the tokens.
 """
 
+import re
 import unicodedata
 import weakref
 from collections.abc import Callable
@@ -28,6 +29,9 @@ _TOKEN = regex.compile(
     regex.VERSION1 | regex.VERBOSE,
 )
 _RUN = regex.compile(rf"(?:(?<!\S)-)?\p{{Sc}}?(?:([\u4e00-\u9fff]+)|{_TOKEN.pattern})", _TOKEN.flags)
+_IDEOGRAPHS = re.compile("[\u4e00-\u9fff]+")
+# What lies between those. A tag may hold them, so it takes all that follows a bracket of any width.
+_BETWEEN = re.compile(r"([^\u4e00-\u9fff]*?[<\[＜［﹤﹇].*|[^\u4e00-\u9fff]+)")
 
 USUAL_WORDS, MOST_WORDS = 100_000, 150_000
 
@@ -83,7 +87,17 @@ class Vocabulary:
 
     def encode(self, text: str) -> Tokens:
         """The tokens of a text. No token or tag spans white space, so texts may be cut there."""
-        return self._chunks.get(text) or "".join(map(self._chunk, text.split()))  # often, it is one word
+        if tokens := self._chunks.get(text):  # often, it is one word
+            return tokens
+        if not text.isascii() and _IDEOGRAPHS.fullmatch(text):
+            return text
+        return "".join(map(self._chunk, text.split()))
+
+    def revise(self, tokens: Tokens, before: str, text: str, same: int) -> Tokens:
+        """The tokens of `text`, given those of `before`, with which it shares its first `same` characters."""
+        if cut := text.rfind(" ", 0, same) + 1:
+            return tokens[: len(tokens) - len(self.encode(before[cut:]))] + self.encode(text[cut:])
+        return self.encode(text)
 
     def spell(self, tokens: Tokens) -> list[str]:
         """The words that tokens stand for."""
@@ -91,7 +105,11 @@ class Vocabulary:
         return [word(token, token) for token in tokens]
 
     def _learn_chunk(self, chunk: str) -> Tokens:
-        tokens = "".join(map(self._codes.__getitem__, _TOKEN.findall(folded(chunk))))
+        if chunk.isascii() or (pieces := _BETWEEN.split(chunk)) == ["", chunk, ""]:
+            tokens = "".join(map(self._codes.__getitem__, _TOKEN.findall(folded(chunk))))
+        else:  # the figures and punctuation among ideographs recur, as words do
+            pieces[1::2] = map(self._chunk, pieces[1::2])
+            tokens = "".join(pieces)
         if len(tokens) <= 2:  # a word recurs; a sentence of a script without spaces does not
             self._chunks[chunk] = tokens
             self._size += 64 + len(chunk)

@@ -1,9 +1,9 @@
 """Phone numbers and codes: the same digits, however they are grouped or read out."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from asrwatch.plugins.normalisers import english, mandarin
 from asrwatch.plugins.normalisers.numerals import LETTER
@@ -23,7 +23,8 @@ _GROUP = re.compile(
       (?!{LETTER} | (?<=[0-9])[.,][0-9] | '{LETTER} | \ ?[%‰°])""",
     re.VERBOSE,
 )
-_BETWEEN = re.compile(r"[\s()–,、-]*")
+_UNNAMED = re.sub(r"\?P<\w+>", "?:", _GROUP.pattern)
+_RUN = re.compile(rf"(?:{_UNNAMED}) (?: [\s()–,、-]* (?:{_UNNAMED}) )*", re.VERBOSE)
 _PAUSE = re.compile("[,、]")
 _LONGEST = 40  # digits in one number
 _SHORTEST_CODE = 3  # digits in words on both sides
@@ -31,77 +32,85 @@ _SHORTEST_PHONE = 7  # digits in figures on both sides: "1 5" is not 15
 _SHORTEST_PAUSED = 5  # digits with a comma among them: "two, five" is not 25
 
 
-class Group(NamedTuple):
+def runs(text: str) -> Iterator[re.Match[str]]:
+    """Each run of digits, apart from a lone digit's name."""
+    return (run for run in _RUN.finditer(text) if run[0] not in _WORDS)
+
+
+class _Group(Struct, gc=False):
     digits: str
     start: int
     stop: int
     kind: str | None  # han, figures or word
 
 
-class _Code(NamedTuple):
+class _Code(Struct, frozen=True, gc=False):
     digits: str
     kinds: frozenset[str | None]
 
 
 class Digits:
-    """The runs of digits in a text."""
+    """Some runs of digits in a text."""
 
     def __init__(self, text: str) -> None:
         self._text = text
-        self.runs: list[list[Group]] = []
-        for found in _GROUP.finditer(text):
-            kind = found.lastgroup
-            written = found[kind or 0]
-            digits = _WORDS.get(written, written.replace(".", "")) * _TIMES[found["times"]]
-            if not (self.runs and _BETWEEN.fullmatch(text, self.runs[-1][-1].stop, found.start())):
-                self.runs.append([])
-            self.runs[-1].append(Group(digits, *found.span(), kind))
-        # Each group stands at the place of its first digit.
-        self._digits = " ".join("".join(group.digits for group in run) for run in self.runs)
-        self._groups: list[Group | None] = []
-        for run in self.runs:
-            for group in run:
-                self._groups += [group, *[None] * (len(group.digits) - 1)]
-            self._groups.append(None)
-        self._codes = defaultdict[_Code, list[Span]](list)
-        for run in self.runs:
-            wanted = [[group] for group in run if group.kind == "figures"]
-            for groups in [*wanted, run] if len(run) > 1 else wanted:
-                if self._flows(groups):
-                    self._codes[_code(groups)].append((groups[0].start, groups[-1].stop))
+        self._digits = " "  # with a space on each side of a run
+        self._groups: list[_Group | None] = [None]  # each at the place of its first digit
+        self._codes: dict[_Code, list[Span]] = {}
+        self._named: dict[str, list[Span]] = {}  # in a run of three or more, as a lone "oh" or 幺 is no digit
+
+    def __bool__(self) -> bool:
+        return len(self._groups) > 1
+
+    def add(self, span: Span) -> None:
+        """Takes a run."""
+        run = list(map(_group, _GROUP.finditer(self._text, *span)))
+        wanted = [run] if len(run) > 1 else []
+        for group in run:
+            self._digits += group.digits
+            self._groups += [group, *[None] * (len(group.digits) - 1)]
+            if group.kind == "figures":
+                wanted.append([group])
+            elif len(run) > 2:
+                self._named.setdefault(group.digits, []).append((group.start, group.stop))
+        self._digits += " "
+        self._groups.append(None)
+        for groups in wanted:
+            if self._flows(code := _code(groups), groups):
+                self._codes.setdefault(code, []).append((groups[0].start, groups[-1].stop))
 
     def alike(self, other: "Digits") -> Iterator[tuple[list[Span], list[Span]]]:
         """The places of each group of figures or whole run, with those in `other` that have its digits."""
-        for code, spans in self._codes.items() if other.runs else ():
-            if len(code.digits) == 1:  # a lone "oh" or 幺 is no digit
-                among = (group for run in other.runs if len(run) > 2 for group in run)
-                found = [
-                    [group] for group in among if group.digits == code.digits and group.kind != "figures"
-                ]
-            else:
-                found = [it for it in other._find(code.digits) if _comparable(code, _code(it))]
-            yield spans, [(groups[0].start, groups[-1].stop) for groups in found]
+        for code, spans in self._codes.items():
+            if code.digits in other._digits and (found := other._find(code)):
+                yield spans, found
 
-    def _find(self, digits: str) -> Iterator[list[Group]]:
-        at = -1
-        while (at := self._digits.find(digits, at + 1)) >= 0:
-            stop = at + len(digits)
-            if self._groups[at] and (self._groups[stop] or self._digits[stop : stop + 1] in ("", " ")):
+    def _find(self, code: _Code) -> list[Span]:
+        if len(code.digits) == 1:
+            return self._named.get(code.digits, [])
+        found, at = [], -1
+        while (at := self._digits.find(code.digits, at + 1)) >= 0:
+            stop = at + len(code.digits)
+            if self._groups[at] and (self._groups[stop] or self._digits[stop] == " "):
                 groups = [group for group in self._groups[at:stop] if group]
-                yield from [groups] if self._flows(groups) else []
+                if self._flows(own := _code(groups), groups) and _comparable(code, own):
+                    found.append((groups[0].start, groups[-1].stop))
+        return found
 
-    def _flows(self, groups: list[Group]) -> bool:
+    def _flows(self, code: _Code, groups: list[_Group]) -> bool:
         """Whether they may be one number."""
-        if len(groups) == 1:
-            return len(groups[0].digits) <= _LONGEST
-        length, paused = (
-            len(_code(groups).digits),
-            _PAUSE.search(self._text, groups[0].start, groups[-1].stop),
-        )
-        return (_SHORTEST_PAUSED if paused else 0) <= length <= _LONGEST
+        paused = len(groups) > 1 and _PAUSE.search(self._text, groups[0].start, groups[-1].stop)
+        return (_SHORTEST_PAUSED if paused else 0) <= len(code.digits) <= _LONGEST
 
 
-def _code(groups: list[Group]) -> _Code:
+def _group(found: re.Match[str]) -> _Group:
+    kind = found.lastgroup
+    written = found[kind or 0]
+    digits = _WORDS.get(written) or written.replace(".", "")
+    return _Group(digits * _TIMES[found["times"]], *found.span(), kind)
+
+
+def _code(groups: list[_Group]) -> _Code:
     return _Code("".join([group.digits for group in groups]), frozenset([group.kind for group in groups]))
 
 

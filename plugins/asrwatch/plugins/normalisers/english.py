@@ -1,6 +1,7 @@
 """The ways to say a numeral in English. A reading is words with spaces between."""
 
 import re
+from functools import lru_cache
 from itertools import product
 
 ONES = [
@@ -133,6 +134,7 @@ def _two_digits(number: int) -> list[str]:
     )
 
 
+@lru_cache(4096)
 def _spelled(number: int, link: str) -> str:
     if number < 20:
         return ONES[number]

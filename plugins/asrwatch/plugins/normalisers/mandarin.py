@@ -1,6 +1,7 @@
 """The ways to say a numeral in Mandarin. A reading is Simplified characters, and perhaps figures."""
 
 import re
+from functools import lru_cache
 from itertools import product
 
 DIGITS = "零一二三四五六七八九"
@@ -88,6 +89,7 @@ def money(symbol: str, whole: int, cents: int) -> list[str]:
     return ["".join(words) for words in product([*cardinal(whole), str(whole)], names, tails)]
 
 
+@lru_cache(4096)
 def _spelled(number: int) -> str:
     if number < 10:
         return DIGITS[number]

@@ -1,7 +1,7 @@
 """Finds what is written in figures or symbols, and lists the ways to say it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from decimal import Decimal
 from itertools import product
 from math import prod
@@ -11,6 +11,7 @@ from typing import TypeAlias
 from asrwatch.plugins.normalisers import english, mandarin
 
 Language: TypeAlias = ModuleType  # `english` or `mandarin`, which have the same names
+Read: TypeAlias = Callable[[re.Match[str], Language], list[str]]
 
 HAN = "\u3007\u3400-\u9fff"
 LETTER = rf"[^\W_{HAN}]"  # or a figure: what makes a token go on
@@ -38,9 +39,12 @@ _CLOCK = rf"""
     {_START} (?<![0-9]:) (?P<hour>[01]?[0-9]|2[0-4]) : (?P<minute>[0-5][0-9])
     (?P<half>[ap]m)? (?!:[0-9]) {_END}
 """
-_FRACTION = rf"{_START} (?<!/) (?P<top>[0-9]{{1,3}}) [/⁄] (?P<bottom>[0-9]{{1,3}}) (?!/) {_END}"
+_FRACTION = rf"""
+    {_START} (?<!/) (?P<mixed> (?<=\d\s) )? (?P<top>[0-9]{{1,3}}) [/⁄] (?P<bottom>[0-9]{{1,3}}) (?!/) {_END}
+"""
 _LETTERED = rf"{_START} (?P<before>[a-z]{{0,20}}) (?P<number>{_NUMBER}) (?P<after>'s|[a-z]{{0,20}}) {_END}"
 _MONTH = "|".join(english.MONTHS)
+_MONTH_ENDS = "|".join(month[-3:] for month in english.MONTHS)
 _DAY = rf"\b (?:{_MONTH}) \.?\ (?:the\ )? (?P<span>(?P<day>[0-3]?[0-9])) {_END}"
 _DAY_FIRST = rf"{_START} (?P<span>(?P<day>[0-3]?[0-9]) (?:st|nd|rd|th)?) \ (?:{_MONTH}) \b"
 _HALF_OF_DAY = rf"[0-9]\ (?P<span>[ap](?:m|\.m)) {_END}"
@@ -48,12 +52,14 @@ _CODE = rf"{_START} (?=[a-z]*[0-9]) (?=[0-9]*[a-z]) [a-z0-9]{{3,20}} {_END}"
 _SYMBOL = r"[+&=@] | \#(?=[0-9]) | (?: (?<=[0-9%年月日号点]) | (?<=[0-9%]\ ) ) [-–~:/] (?=\ ?[0-9$€£¥₹])"
 
 
-def numerals(text: str, language: Language) -> Iterator[tuple[tuple[int, int], list[str]]]:
-    """The span of each numeral in a folded text, with its readings. Spans may overlap."""
-    for hint, pattern, read in _KINDS if _ANY.search(text) else ():
-        if hint.search(text):
+def numerals(text: str) -> Iterator[tuple[tuple[int, int], re.Match[str], Read]]:
+    """Each numeral of a folded text: its span, its match, and what lists its readings. Spans may overlap."""
+    if not _ANY.search(text):
+        return
+    for hint, pattern, span, read in _KINDS if _MORE_THAN_AMOUNTS.search(text) else _KINDS[:1]:
+        if hint(text):
             for found in pattern.finditer(text):
-                yield found.span("span" if "span" in pattern.groupindex else 0), read(found, language)
+                yield found.span(span), found, read
 
 
 def _amount(found: re.Match[str], language: Language) -> list[str]:
@@ -142,8 +148,7 @@ def _day_first(found: re.Match[str], language: Language) -> list[str]:
 def _fraction(found: re.Match[str], language: Language) -> list[str]:
     top, bottom = int(found["top"]), int(found["bottom"])
     said: list[str] = language.fraction(top, bottom) if 0 < top < bottom else []
-    mixed = found.string[max(0, found.start() - 2) : found.start()].strip().isdecimal()  # 2 1/2
-    return said + [f"and {it}" for it in said if mixed]
+    return said + [f"and {it}" for it in said if found["mixed"] is not None]  # 2 1/2
 
 
 def _lettered(found: re.Match[str], language: Language) -> list[str]:
@@ -172,20 +177,21 @@ def _symbol(found: re.Match[str], language: Language) -> list[str]:
 
 
 _ANY = re.compile("[0-9+&=@]")
+_MORE_THAN_AMOUNTS = re.compile("[-+&=@#–~:/⁄a-z']")
 _BY_A_LETTER = "[0-9](?:[a-z']|(?<=[a-z].))"
 # Each pattern is tried only on a text that has its hint, which is far quicker to look for.
 _KINDS = [
-    (re.compile(hint), re.compile(pattern, re.VERBOSE), read)
+    (re.compile(hint).search, re.compile(pattern, re.VERBOSE), "span" if "<span>" in pattern else 0, read)
     for hint, pattern, read in (
         ("[0-9]", rf"(?=[-−.0-9$€£¥₹]) {_AMOUNT}", _amount),
-        ("[-–~]", _RANGE, _range),
-        ("[a-z.] [0-9]", _DAY, _day),
-        ("[0-9](?:st|nd|rd|th)? [adfjmnos]", _DAY_FIRST, _day_first),
-        ("[0-9] [ap]", _HALF_OF_DAY, _half_of_day),
-        (":", _CLOCK, _clock),
+        (r"[-–~](?:(?<=[0-9%].)|(?<=[0-9%] .))", rf"(?=[0-9$€£¥₹]) {_RANGE}", _range),
+        (rf"[0-9](?<= .)(?:(?<=(?:the|{_MONTH_ENDS}) .)|(?<=\. .))", _DAY, _day),
+        (f"[0-9](?:st|nd|rd|th)? (?:{_MONTH})", _DAY_FIRST, _day_first),
+        (r"[0-9] [ap]\.?m", _HALF_OF_DAY, _half_of_day),
+        (":", rf"(?=[0-9]) {_CLOCK}", _clock),
         ("[/⁄]", _FRACTION, _fraction),
         (_BY_A_LETTER, _LETTERED, _lettered),
         (_BY_A_LETTER, _CODE, _code),
-        ("[-+&=@#–~:/]", _SYMBOL, _symbol),
+        ("[-+&=@#–~:/]", rf"(?=[-+&=@\#–~:/]) (?:{_SYMBOL})", _symbol),
     )
 ]

@@ -1,16 +1,11 @@
-"""Finds the numerals of one text among the words of another."""
+"""A text, as the readings of numerals are looked for in it."""
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
-from typing import TypeAlias
 
-from asrwatch.api import Offer
 from asrwatch.plugins.normalisers import english, mandarin
-from asrwatch.plugins.normalisers.digits import Digits, Span
-from asrwatch.plugins.normalisers.numerals import HAN, LETTER, Language, numerals
-
-_Numerals: TypeAlias = dict[tuple[str, ...], list[Span]]  # their places, by their readings
+from asrwatch.plugins.normalisers.digits import Span
+from asrwatch.plugins.normalisers.numerals import HAN, LETTER, Language
 
 # Readings are listed in these forms alone. Each is one character for one, so that spans hold.
 _FORMS = dict(
@@ -18,14 +13,13 @@ _FORMS = dict(
 )
 _OTHER_FORM = re.compile(f"[{''.join(_FORMS)}]")
 _TWO = re.compile(r"[二两](?<![第一二三四五六七八九十几半斤].)(?= ?[百千万亿点个])")
+_BEFORE_A_COMMA = "illion", "thousand", "dollar", "dollars", "euro", "euros", "pound", "pounds"
 _INNER_COMMA = re.compile(
-    r"(illion|thousand|dollars?|euros?|pounds?),"
+    f",(?:{'|'.join(f'(?<={word},)' for word in _BEFORE_A_COMMA)})"
     r"(?= (?:[a-z]+[ -]){1,3}(?:hundred|thousand|[mb]illion|cent|pence))"
 )
 # A hyphen joins words, unless it is a sign. Other punctuation is a word, so that no reading runs across it.
-_WORD = re.compile(
-    rf"{LETTER}(?:{LETTER}|'(?={LETTER})|(?<=[0-9])[.,](?=[0-9]))*|[^\s-]|(?<!\w)-(?=[0-9$€£¥₹])"
-)
+_WORD = re.compile(rf"{LETTER}+(?:(?:'|(?<=[0-9])[.,](?=[0-9])){LETTER}+)*|[^\s-]|(?<!\w)-(?=[0-9$€£¥₹])")
 _HAS_HAN, _HAS_LATIN = re.compile(f"[{HAN}]"), re.compile("[a-z]")
 
 _DIGITS = {*english.ONES[:10], "oh", *mandarin.DIGITS, "幺"}
@@ -48,48 +42,28 @@ _NO_NUMBER = re.compile(
 
 
 class Passage:
-    """A folded text, with what is worked out from it kept for the next comparison."""
+    """A folded text, in the forms that readings have."""
 
     def __init__(self, text: str) -> None:
-        text = _OTHER_FORM.sub(lambda found: _FORMS[found[0]], text)
-        self.twos = [found.span() for found in _TWO.finditer(text)]  # where 两 and 二 are one word
-        text = _TWO.sub("二", text) if self.twos else text
-        self.text = _INNER_COMMA.sub(r"\1 ", text) if "," in text else text
-        self._numerals: dict[Language, _Numerals] = {}
-        self._found: dict[str, list[Span]] = {}
-        self.languages: list[Language] = [mandarin] if _HAS_HAN.search(text) else []
-        self.languages += [english] if _HAS_LATIN.search(text) or not self.languages else []
+        self.twos: list[Span] = []  # where 两 and 二 are one word
+        self.languages: list[Language] = [english]
+        if not text.isascii() and _HAS_HAN.search(text):
+            text = _OTHER_FORM.sub(lambda found: _FORMS[found[0]], text)
+            self.twos = [found.span() for found in _TWO.finditer(text)]
+            text = _TWO.sub("二", text) if self.twos else text
+            self.languages = [mandarin, english] if _HAS_LATIN.search(text) else [mandarin]
+        self.text = _INNER_COMMA.sub(" ", text)
+        self.squeezed = "".join(self.text.split()).replace("-", "")  # quicker to look in than its words
+        self._words: list[re.Match[str]] = []
+        self._spaced = ""
 
-    @cached_property
-    def digits(self) -> Digits:
-        return Digits(self.text)
-
-    @cached_property
-    def _squeezed(self) -> str:
-        return "".join(self.text.split()).replace("-", "")
-
-    @cached_property
-    def _words(self) -> tuple[str, list[re.Match[str]]]:
-        words = list(_WORD.finditer(self.text))
-        return f" {' '.join([word[0] for word in words])} ", words
-
-    def numerals(self, language: Language) -> _Numerals:
-        if language not in self._numerals:
-            found = self._numerals[language] = {}
-            for span, readings in numerals(self.text, language):
-                found.setdefault(tuple(readings), []).append(span)
-        return self._numerals[language]
-
-    def find(self, reading: str) -> list[Span]:
+    def find(self, reading: str) -> Iterator[Span]:
         """Where these words stand as a whole number."""
-        if reading.replace(" ", "").lstrip("-") not in self._squeezed:
-            return []
-        if reading not in self._found:
-            self._found[reading] = list(self._search(_WORD.findall(reading)))
-        return self._found[reading]
-
-    def _search(self, wanted: list[str]) -> Iterator[Span]:
-        (spaced, words), phrase = self._words, f" {' '.join(wanted)} "
+        if not self._spaced:
+            self._words = list(_WORD.finditer(self.text))
+            self._spaced = f" {' '.join([word[0] for word in self._words])} "
+        spaced, words, wanted = self._spaced, self._words, _WORD.findall(reading)
+        phrase = f" {' '.join(wanted)} "
         first = at = 0
         while (found := spaced.find(phrase, at)) >= 0:
             first, at = first + spaced.count(" ", at, found + 1), found + 1
@@ -105,22 +79,3 @@ class Passage:
 
 def _joined(left: str, right: str) -> bool:
     return (left in _OPEN and right in _UNITS) or (left in _NUMBERS and right in _SCALES)
-
-
-def offers(heard: Passage, said: Passage, spelled: str) -> Iterator[Offer]:
-    """`spelled` is the text that `said` was made from."""
-    pairs = [*_alike(heard, said), *((here, there) for there, here in _alike(said, heard))]
-    if said.digits.runs:
-        pairs += heard.digits.alike(said.digits)
-        pairs += ((here, there) for there, here in said.digits.alike(heard.digits))
-    for here, there in [*pairs, (heard.twos, said.twos)]:
-        for spelling in {spelled[start:stop] for start, stop in there}:
-            yield from ((start, stop, spelling) for start, stop in here)
-
-
-def _alike(written: Passage, other: Passage) -> Iterator[tuple[list[Span], list[Span]]]:
-    """The places of each numeral in `written`, with those in `other` that are the same speech."""
-    for language in other.languages:
-        for readings, spans in written.numerals(language).items():
-            if found := [span for reading in readings for span in other.find(reading)]:
-                yield spans, found

@@ -19,19 +19,20 @@ class _Tables(NamedTuple):
     simplified: dict[str, str]
     standard: dict[str, str]  # Taiwan's and Hong Kong's shapes of a character, to OpenCC's
     related: dict[str, str]  # for each character, the others with the same simplified form
+    relatives: list[str | None]  # the same, as a table for `str.translate`
     merged: set[str]  # the simplified forms that may stand for more than one character
 
 
 def pairs(said: str, heard: str) -> tuple[dict[int, int], str]:
     """The heard characters that always stand for one of the reference's, and those for which it depends."""
-    simplified, _, related, merged = _tables()
-    certain, doubtful, written = {}, "", set(said)
-    for character in related.keys() & heard:
-        if written.isdisjoint(related[character]):
+    simplified, _, related, relatives, merged = _tables()
+    certain, doubtful = {}, ""
+    for character in filter(heard.__contains__, set(said.translate(relatives))):
+        if not (written := [it for it in related.get(character, "") if it in said]):
             continue
-        other, *more = written.intersection(related[character])
+        other, *more = written
         simple = simplified.get(character, character)
-        if more or character in written:
+        if more or character in said:
             doubtful += character
         elif simple not in merged or (
             other == simple and len(_fitting(said, simple, character)) == said.count(simple)
@@ -44,7 +45,7 @@ def pairs(said: str, heard: str) -> tuple[dict[int, int], str]:
 
 def offers(said: str, heard: str, doubtful: str) -> Iterator[Offer]:
     """Judges each of the doubtful characters by its place."""
-    simplified, _, related, merged = _tables()
+    simplified, _, related, _, merged = _tables()
     for character in doubtful:
         simple = simplified.get(character, character)
         for other in filter(said.__contains__, related[character]):
@@ -132,7 +133,10 @@ def _tables() -> _Tables:
         for simple, family in families.items()
         if len({standard.get(it, it) for it in simple + family if _in_common_use(it)}) > 1
     }
-    return _Tables(simplified, standard, related, merged)
+    relatives: list[str | None] = [None] * 0x10000
+    for character, others in related.items():
+        relatives[ord(character)] = others
+    return _Tables(simplified, standard, related, relatives, merged)
 
 
 def _in_common_use(character: str) -> bool:

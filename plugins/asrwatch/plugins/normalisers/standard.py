@@ -20,21 +20,20 @@ _DIGIT_NAME = re.compile(
 
 def respell(said: str, heard: str) -> Spelling | None:
     characters, doubtful = ({}, "") if said.isascii() else scripts.pairs(said, heard)
-    in_reference = _has_sign(said)
-    numbers = in_reference or _has_sign(heard)
+    numbers = _has_sign(f"{said}_{heard}")  # no sign runs across the _
     if not (numbers or doubtful):
         return Spelling(characters) if characters else None
 
-    from asrwatch.plugins.normalisers import passages  # its patterns are slow to compile
+    from asrwatch.plugins.normalisers.matching import Numbers  # its patterns are slow to compile
 
-    spelled = folded(said)
-    reference = passages.Passage(spelled) if numbers else None
+    spelled, in_reference = folded(said), numbers and _has_sign(said)
+    reference = Numbers(spelled) if numbers else None
 
     def offers(text: str) -> Iterator[Offer]:
         if doubtful:
             yield from scripts.offers(spelled, text, doubtful)
         if reference and (in_reference or _has_sign(text)):
-            yield from passages.offers(passages.Passage(text), reference, spelled)
+            yield from reference.offers(text)
 
     return Spelling(characters, offers)
 
