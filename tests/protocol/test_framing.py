@@ -103,3 +103,22 @@ def test_empty_frames_hold_nothing():
 @given(st.text('{}[]",:\\ \na1', max_size=40))
 def test_no_line_spoils_the_line_after_it(noise):
     assert decode(f"{noise}\n{TWO}")[-1:] == decode(TWO)
+
+
+def test_singles_are_the_events_of_each_frame():
+    assert FRAMING.singles([ONE.encode(), f" {TWO}\n".encode()]) == decode(ONE) + decode(TWO)
+
+
+@pytest.mark.parametrize(
+    "frames",
+    [
+        *([bad] for bad in BAD),
+        [""],
+        [f"[{ONE}]"],
+        ['{"type": "partial",', '"text": "x"}', f"{ONE}\n{TWO}"],
+        ['{"type": "end", "x": ' + "[" * 100 + "]" * 100 + "}"],
+    ],
+    ids=lambda frames: frames[0][:40],
+)
+def test_there_are_no_singles_unless_every_frame_is_one_good_event(frames):
+    assert FRAMING.singles([frame.encode() for frame in (ONE, *frames, TWO)]) is None

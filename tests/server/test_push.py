@@ -90,3 +90,13 @@ def test_a_post_fails_only_if_all_of_it_is_bad(daemon):
     assert fetch(daemon.http + "/api/events", b"{nonsense")[0] == 400
     assert daemon.post({"type": "final", "text": "a"}, query="?session=s&engine=e")["accepted"] == 1
     assert daemon.scores("engine=e")["counts"]["events"] == 1
+
+
+def test_a_rejection_has_its_place_in_its_own_frame_among_many(start):
+    daemon = start(config="[limits]\nutterance_tokens = 2")
+    good, bad = partial("a"), partial("a b c")
+    with connect(daemon.ingest) as socket:
+        for frames, places in [([good] * 1500 + [bad], [0]), ([good, [good] * 1500 + [bad], bad], [1500, 0])]:
+            for frame in frames:
+                socket.send(json.dumps(frame))
+            assert [json.loads(socket.recv(10))["index"] for _ in places] == places

@@ -55,3 +55,13 @@ def test_a_refusal_is_named_without_the_key_and_no_redirect_is_followed(start, s
     eventually(lambda: f"HTTP status {status}" in daemon.log)
     assert "hunter2" not in daemon.log + fetch(daemon.http + "/readyz")[1]
     assert reached == []
+
+
+def test_it_answers_pings_and_takes_what_came_with_the_handshake(start, server):
+    def handler(socket):
+        socket.send(json.dumps(partial("a")))
+        if socket.ping().wait(30):
+            socket.send(json.dumps(final("a b")))
+        list(socket)
+
+    assert ratio(start("--source", server(handler)).scores(events=2), "upwr") == [0, 2]

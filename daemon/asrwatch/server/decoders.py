@@ -17,7 +17,8 @@ class Decoders:
     """Their methods raise `AsrwatchError` for a dialect that does not exist."""
 
     def __init__(self, plugins: Plugins, limits: Limits, feed: Callable[[Events, Origin], object]) -> None:
-        self.native = plugins.framing_up_to(limits.nesting).frame
+        framing = plugins.framing_up_to(limits.nesting)
+        self.native, self.singles = framing.frame, framing.singles
         self._limits = limits
         self._plugins = plugins
         self._feed = feed

@@ -1,112 +1,147 @@
-"""Frames that have been read from sockets, and wait for their turn with the engine.
+"""What has been read from sockets, and waits for its turn with the engine.
 
 Taking all that a connection has sent in one go costs far less than a frame at a time, and taking the
-connections in turn keeps one from holding up the rest. While the inbox is full, a connection that adds to
-it is read no further until its frames are taken.
+connections in turn keeps one from holding up the rest.
 """
 
 import asyncio
 import logging
 import time
-from bisect import bisect_right
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Generator, Iterator
 from itertools import islice
 from math import inf
+from typing import Any, Generic, TypeVar
 
-from asrwatch.protocol import Event, Origin, Rejection
+from msgspec import Struct
+
+from asrwatch.protocol import Origin, Rejection
 from asrwatch.server.decoders import Events
-from asrwatch.server.turns import TURN
+from asrwatch.server.turns import in_turns
 
 log = logging.getLogger("asrwatch")
 
+T = TypeVar("T")
+
 EVENTS_A_TURN = 1000  # of one connection or request, before the others get theirs
-ROOM = 4_000_000  # bytes, a frame costing 100 more than its length
+ROOM = 4_000_000  # bytes
 
-
-class Inlet:
-    """One connection. `tell` gets its rejections, each with its place in its own frame."""
-
-    def __init__(
-        self, origin: Origin, decode: Callable[[bytes], Events], tell: Callable[[list[Rejection]], None]
-    ) -> None:
-        self.origin, self.decode, self.tell = origin, decode, tell
-        self.frames: list[bytes] = []
-        self.arrived = 0.0  # the first of those
-        self.emptied = asyncio.Event()  # clear while it is in the queue
-        self.emptied.set()
-
-
-class _Turn:
-    """The frames that one connection had sent when its turn came."""
-
-    def __init__(self, inlet: Inlet) -> None:
-        self.inlet, self.arrived, self.taken = inlet, inlet.arrived, 0
-        frames, inlet.frames = inlet.frames, []
-        self.size = sum(map(len, frames)) + 100 * len(frames)
-        self.starts: list[int] = []  # of each frame among the events
-        self.events = self._events(frames)
-
-    def _events(self, frames: list[bytes]) -> Iterator[Event | Rejection]:
-        count, decode, starts = 0, self.inlet.decode, self.starts
-        for frame in frames:
-            starts.append(count)
-            for event in decode(frame):
-                count += 1
-                yield event
-
-    def placed(self, rejection: Rejection) -> Rejection:
-        index = self.taken + rejection.index
-        return Rejection(rejection.error, index - self.starts[bisect_right(self.starts, index) - 1])
+_BATCH = 65_536  # bytes, past which what comes next starts another
 
 
 class Inbox:
     def __init__(self, ready: Callable[[], Awaitable[None]], feed: Callable[..., list[Rejection]]) -> None:
         """The pipeline's methods."""
-        self._ready, self._give = ready, feed
-        self._queue: deque[Inlet | _Turn] = deque()
-        self._added = asyncio.Event()
+        self._ready, self._feed = ready, feed
+        self._queue: deque[Inlet[Any]] = deque()
+        self._entered = asyncio.Event()
         self.size = 0
 
     @property
     def waiting_since(self) -> float:
-        return min((it.arrived for it in self._queue), default=inf)
+        return min((it.waiting_since for it in self._queue), default=inf)
 
-    def open(self, inlet: Inlet) -> None:
-        """Call it when `inlet.frames` is empty and about to be added to."""
-        inlet.arrived = time.time()
-        if inlet.emptied.is_set():
-            inlet.emptied.clear()
-            self._queue.append(inlet)
-            self._added.set()
+    def enter(self, inlet: "Inlet[Any]") -> None:
+        if not self._queue:
+            self._entered.set()
+        self._queue.append(inlet)
 
     async def run(self) -> None:
         while True:
-            await self._added.wait()
-            began = time.perf_counter()
-            while self._queue:
-                await self._ready()
-                self._feed(self._queue.popleft())
-                if time.perf_counter() - began > TURN:
-                    await asyncio.sleep(0)
-                    began = time.perf_counter()
-            self._added.clear()
+            await self._entered.wait()
+            await in_turns(self._serving(), self._ready)
+            self._entered.clear()
 
-    def _feed(self, waiting: Inlet | _Turn) -> None:
-        turn = waiting if type(waiting) is _Turn else _Turn(waiting)  # type: ignore[arg-type]
-        inlet, events = turn.inlet, []
-        try:
-            events = list(islice(turn.events, EVENTS_A_TURN))
-            if rejections := self._give(events, inlet.origin, arrived=turn.arrived):
-                inlet.tell(list(map(turn.placed, rejections)))
-        except Exception as error:  # its message might quote a transcript
-            log.error("Some frames could not be scored: %s", type(error).__name__, stack_info=True)
-        turn.taken += len(events)
-        if len(events) == EVENTS_A_TURN:
-            self._queue.append(turn)
-            return
-        self.size -= turn.size
-        if inlet.frames:
-            self._queue.append(inlet)
+    def feeding(
+        self,
+        events: Events,
+        origin: Origin,
+        arrived: float,
+        tell: Callable[[list[Rejection]], None] | None = None,
+    ) -> Generator[None, None, int]:
+        """Yields after each whole turn, and returns how many events there were."""
+        events, fed = iter(events), 0
+        while True:
+            turn = []
+            try:
+                turn = list(islice(events, EVENTS_A_TURN))
+                if (rejections := self._feed(turn, origin, arrived=arrived)) and tell:
+                    tell([Rejection(it.error, fed + it.index) for it in rejections])
+            except Exception as error:  # its message might quote a transcript
+                log.error("Some frames could not be scored: %s", type(error).__name__, stack_info=True)
+            fed += len(turn)
+            if len(turn) < EVENTS_A_TURN:
+                return fed
+            yield
+
+    def _serving(self) -> Iterator[None]:
+        while self._queue:
+            yield
+            if (inlet := self._queue.popleft()).take_turn():
+                self._queue.append(inlet)
+
+
+class _Batch(Struct, Generic[T], gc=False):
+    items: list[T]
+    size: int
+    arrived: float
+
+
+class Inlet(Generic[T]):
+    """One connection's frames or messages, in order."""
+
+    def __init__(self, inbox: Inbox, feeding: Callable[[list[T], float], Iterator[None]]) -> None:
+        """`feeding` feeds those that arrived from a time on, and yields between its turns."""
+        self._inbox, self._feeding = inbox, feeding
+        self._batches: list[_Batch[T]] = []
+        self._work: Iterator[None] | None = None  # on the first of those
+        self._queued = False
+        self._emptied: asyncio.Event | None = None
+        self.size = 0
+
+    @property
+    def waiting_since(self) -> float:
+        return self._batches[0].arrived if self._batches else inf
+
+    def add(self, items: list[T], size: int) -> None:
+        """`size` is the memory that they take."""
+        self.size += size
+        self._inbox.size += size
+        if len(self._batches) > bool(self._work) and (last := self._batches[-1]).size < _BATCH:
+            last.items += items
+            last.size += size
         else:
-            inlet.emptied.set()
+            self._batches.append(_Batch(items, size, time.time()))
+        if not self._queued:
+            self._queued = True
+            self._inbox.enter(self)
+
+    async def emptied(self) -> None:
+        if self._queued:
+            self._emptied = asyncio.Event()
+            await self._emptied.wait()
+
+    def shrink(self, size: int = 0) -> None:
+        """Feeds out of turn, until no more than that waits."""
+        while self.size > size:
+            self._step()
+
+    def take_turn(self) -> bool:
+        """Whether it needs another."""
+        if self._batches:
+            self._step()
+        self._queued = bool(self._batches)
+        if self._emptied and not self._queued:
+            self._emptied.set()
+            self._emptied = None
+        return self._queued
+
+    def _step(self) -> None:
+        batch = self._batches[0]
+        self._work = self._work or self._feeding(batch.items, batch.arrived)
+        for _ in self._work:
+            return
+        self._work = None
+        del self._batches[0]
+        self.size -= batch.size
+        self._inbox.size -= batch.size

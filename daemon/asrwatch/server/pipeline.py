@@ -88,11 +88,6 @@ class Pipeline:
         self.draining = self.stopping = False
         self.warn = Throttle(log, seconds=_LOG_REJECTION_EVERY).warn
 
-    @property
-    def busy(self) -> bool:
-        """Whether `feed` would first have to finish long work."""
-        return self._exclusive.work is not None or self.engine.loaded
-
     async def ready(self, *, streamed: bool = False) -> None:
         """Waits until events may be fed with no stall."""
         if self.forwarder and not streamed:
@@ -101,7 +96,8 @@ class Pipeline:
             async with self._scoring:
                 if self.engine.loaded:
                     await self._score()
-        await self.free()
+        if self._exclusive.work:
+            await self.free()
 
     def feed(
         self,

@@ -2,20 +2,22 @@
 
 import asyncio
 import time
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 
 from asrwatch.core.slices import Slices, T
 
 TURN = 0.005  # seconds
 
 
-async def in_turns(work: Iterator[None]) -> float:
-    """Does the work, and says how many seconds of the loop it took."""
+async def in_turns(work: Iterator[None], ready: Callable[[], Awaitable[None]] | None = None) -> float:
+    """Does the work, and says how many seconds of the loop it took. It awaits `ready` after each yield."""
     spent, began = 0.0, time.perf_counter()
     for _ in work:
         if (turn := time.perf_counter() - began) > TURN:
             await asyncio.sleep(0)
             spent, began = spent + turn, time.perf_counter()
+        if ready:
+            await ready()
     return spent + time.perf_counter() - began
 
 

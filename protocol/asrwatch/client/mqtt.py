@@ -1,17 +1,20 @@
 """A broker's address and login, for sources, sinks and senders alike."""
 
 import asyncio
+import io
 import os
 import socket
 import ssl
-from collections.abc import Awaitable, Mapping
+import struct
+import time
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import Annotated, Any, Literal, Self, TypeVar
 from urllib.parse import SplitResult, unquote, urlsplit
 
 import aiomqtt
 from msgspec import Meta, Struct
-from paho.mqtt.client import MQTT_CLEAN_START_FIRST_ONLY
+from paho.mqtt.client import MQTT_CLEAN_START_FIRST_ONLY, PUBACK, MQTTMessage
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
@@ -23,6 +26,9 @@ from asrwatch.protocol import AsrwatchError
 T = TypeVar("T")
 
 _SESSION_SECONDS = 3600
+_READ_BYTES = 16_384  # at once, which is also the most in a TLS record
+_READ_SECONDS = 0.002  # after which the event loop gets its turn
+_PUBACK = struct.Struct("!BBH")  # the type, the length of the rest, and the message's id
 
 
 class Broker(Struct, forbid_unknown_fields=True, frozen=True):
@@ -98,6 +104,25 @@ class Broker(Struct, forbid_unknown_fields=True, frozen=True):
         return brokers.tls(self.ca_file, self.cert_file, self.key_file) if secure else None
 
 
+class _Buffer:
+    """Reads ahead for paho, which asks its socket for each byte of a header."""
+
+    def __init__(self, recv: Callable[[int], bytes]) -> None:
+        self._recv = recv
+        self._data = io.BytesIO()
+        self.unread = 0
+        self.flowing = False  # whether the socket had anything when it was last asked
+
+    def recv(self, size: int) -> bytes:
+        if not self.unread:
+            self.flowing = False
+            data = self._recv(max(size, _READ_BYTES))
+            self._data, self.unread, self.flowing = io.BytesIO(data), len(data), bool(data)
+        data = self._data.read(size)
+        self.unread -= len(data)
+        return data
+
+
 class Client(aiomqtt.Client):
     _refusal: ReasonCode | None = None
 
@@ -106,6 +131,20 @@ class Client(aiomqtt.Client):
         await self.publish(topic, payload, qos=1, retain=retain)
         if self._refusal is not None:
             raise AsrwatchError(f"The broker refused a message: {self._refusal}")
+
+    def listen(self, take: Callable[[MQTTMessage], None]) -> None:
+        """Hands over each message as it is read, for the caller to `acknowledge`.
+
+        aiomqtt would acknowledge on arrival and queue without bound, and on the way to its `on_message`
+        paho leaves a cycle of garbage for each message.
+        """
+        self._client.manual_ack_set(True)
+        self._client._handle_on_message = take  # type: ignore[method-assign,assignment]
+
+    def acknowledge(self, ids: Iterable[int]) -> None:
+        """Messages of QoS 1, in one write. paho's `ack` makes one for each."""
+        if packets := b"".join([_PUBACK.pack(PUBACK, 2, id) for id in ids]):
+            self._client._packet_queue(PUBACK, packets, 0, 1)
 
     async def _wait_for(self, fut: Awaitable[T], timeout: float | None) -> T:
         # aiomqtt uses `wait_for`, which in Python 3.11 loses a cancellation that comes with the answer.
@@ -116,18 +155,21 @@ class Client(aiomqtt.Client):
             raise aiomqtt.MqttError("Operation timed out") from None
 
     def _on_socket_open(self, client: Any, userdata: Any, sock: Any) -> None:
-        read_packet = client.loop_read
+        read_packet, buffer = client.loop_read, _Buffer(client._sock_recv)
 
         def read() -> None:
-            # After a reset uvloop calls once more and never again, so the end must be reached in this call.
+            until = time.monotonic() + _READ_SECONDS
             read_packet()
+            while client.socket() and (buffer.unread or (buffer.flowing and time.monotonic() < until)):
+                read_packet()
+            # After a reset uvloop calls once more and never again, so the end must be reached in this call.
             if client.socket() and sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
                 with suppress(OSError):
                     socket.socket.shutdown(sock, socket.SHUT_RD)  # beneath any TLS
                 while client.socket():
                     read_packet()
 
-        client.loop_read = read
+        client.loop_read, client._sock_recv = read, buffer.recv
         super()._on_socket_open(client, userdata, sock)
 
     def _on_socket_register_write(self, client: Any, userdata: Any, sock: Any) -> None:

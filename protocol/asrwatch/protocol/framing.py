@@ -66,6 +66,13 @@ class Framing(Generic[T]):
         lines = (line[0] for line in _LINE.finditer(frame.removeprefix(codecs.BOM_UTF8)))
         return (event for _, event in self.lines(lines))
 
+    def singles(self, frames: list[bytes]) -> list[T] | None:
+        """The events of many messages at once, if each is just one good event. Otherwise ask `frame`."""
+        try:
+            return None if self._any_deep(frames) else list(map(self._one, frames))
+        except Exception:  # which `frame` meets too, in its place
+            return None
+
     def lines(self, lines: Iterable[bytes]) -> Iterator[tuple[int, T | Rejection]]:
         """The same for a stream, each with the number of the line on which it starts."""
         splitter = _Splitter(self._nesting)
@@ -94,13 +101,20 @@ class Framing(Generic[T]):
                 yield line, events[0]
 
     def _whole(self, data: bytes) -> list[T] | None:
-        if len(data) > 2 * self._nesting and _deeper(data, self._nesting):
+        if self._any_deep((data,)):
             return None
         try:
             decoded = self._one_or_many(data)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             return None
         return decoded if type(decoded) is list else [decoded]
+
+    def _any_deep(self, frames: Iterable[bytes]) -> bool:
+        nesting, shortest = self._nesting, 2 * self._nesting
+        for frame in frames:  # noqa: SIM110
+            if len(frame) > shortest and _deeper(frame, nesting):
+                return True
+        return False
 
     def _piece(self, piece: bytes) -> T | Rejection:
         # No message quotes a value: they reach logs, and a misplaced value may be a transcript.

@@ -29,7 +29,11 @@ class _Socket(web.WebSocketResponse[Literal[False]]):
         # Compression would cost each connection 33 KB.
         # A close is answered only once the producer has been told of its last rejections.
         super().__init__(
-            autoclose=False, compress=False, decode_text=False, max_msg_size=refused_size(pipeline)
+            autoclose=False,
+            autoping=False,
+            compress=False,
+            decode_text=False,
+            max_msg_size=refused_size(pipeline),
         )
         self._too_large = pipeline.too_large.error.encode()
 

@@ -31,7 +31,7 @@ class WebSocketSource(Struct, forbid_unknown_fields=True, frozen=True):
         async with (
             web.session(self.headers) as client,
             client.ws_connect(
-                self.url, heartbeat=20, decode_text=False, max_msg_size=refused_size(pipeline)
+                self.url, heartbeat=20, autoping=False, decode_text=False, max_msg_size=refused_size(pipeline)
             ) as socket,
         ):
             if self.opening_message is not None:

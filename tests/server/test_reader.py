@@ -1,0 +1,123 @@
+"""The reader, on real sockets. These fail if aiohttp's private queue changes."""
+
+import asyncio
+import ssl
+from collections import defaultdict
+from contextlib import asynccontextmanager
+
+import pytest
+import trustme
+import uvloop
+from aiohttp import WSMsgType, web
+from websockets.asyncio.client import connect
+
+from asrwatch.server.inbox import ROOM, Inbox, Inlet
+from asrwatch.server.sources.reader import Reader
+
+
+class Host:
+    """Notes each connection's frames, but only while `free` is set."""
+
+    def __init__(self):
+        self.free = asyncio.Event()
+        self.inbox = Inbox(self.free.wait, None)
+        self.frames, self.ends, self.sockets = defaultdict(list), asyncio.Queue(), []
+
+    async def handle(self, request):
+        def feeding(frames, arrived):
+            self.frames[request.path] += frames
+            yield
+
+        socket = web.WebSocketResponse(autoping=False, compress=False, decode_text=False)
+        await socket.prepare(request)
+        self.sockets.append(socket)
+        inlet = Inlet(self.inbox, feeding)
+        end = await Reader(socket, self.inbox, inlet).run()
+        await inlet.emptied()
+        self.ends.put_nowait(end)
+        return socket
+
+
+@asynccontextmanager
+async def hosting(*, tls=False):
+    host, app, ours, theirs = Host(), web.Application(), None, None
+    if tls:
+        ours, theirs = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH), ssl.create_default_context()
+        (authority := trustme.CA()).configure_trust(theirs)
+        authority.issue_cert("127.0.0.1").configure_cert(ours)
+    app.router.add_get("/{name}", host.handle)
+    await (runner := web.AppRunner(app, shutdown_timeout=0.1)).setup()
+    await web.TCPSite(runner, "127.0.0.1", 0, ssl_context=ours).start()
+    url, serving = (
+        f"ws{'s' * tls}://127.0.0.1:{runner.addresses[0][1]}",
+        asyncio.create_task(host.inbox.run()),
+    )
+    try:
+        async with asyncio.timeout(60):
+            yield host, lambda path: connect(url + path, ssl=theirs, close_timeout=60, proxy=None)
+    finally:
+        serving.cancel()
+        await runner.cleanup()
+
+
+@pytest.mark.parametrize("tls", [False, True])
+@pytest.mark.parametrize("run", [uvloop.run, asyncio.run])
+def test_frames_keep_their_order_among_pings_fragments_and_a_close(run, tls):
+    async def check():
+        async with hosting(tls=tls) as (host, dial):
+            host.free.set()
+            frames, pongs = [b"%d" % n * (1 if n % 900 else 200_000) for n in range(5000)], []
+            async with dial("/a") as socket:
+                for n, frame in enumerate(frames):
+                    await socket.send(frame if n % 7 else [frame[:1], frame[1:]], text=bool(n % 2))
+                    if n % 100 == 0:
+                        pongs.append(await socket.ping())
+                        await socket.pong()
+                await asyncio.gather(*pongs)
+                await socket.close(4000)
+            assert await host.ends.get() == (WSMsgType.CLOSE, 4000)
+            assert host.frames["/a"] == frames
+
+    run(check())
+
+
+def test_what_came_before_a_lost_connection_is_kept():
+    async def check():
+        async with hosting() as (host, dial):
+            socket = await dial("/a")
+            await socket.send(b"last")
+            await (await socket.ping())
+            socket.transport.abort()
+            host.free.set()
+            assert (await host.ends.get())[0] is WSMsgType.CLOSED
+            assert host.frames["/a"] == [b"last"]
+
+    uvloop.run(check())
+
+
+@pytest.mark.parametrize("tls", [False, True])
+def test_many_connections_together_hold_little_more_than_the_room_and_lose_nothing(tls):
+    frames, connections = [b"%1000d" % n for n in range(500)], 40
+
+    async def send(socket):
+        for frame in frames:
+            await socket.send(frame)
+        await socket.close()
+
+    async def check():
+        async with hosting(tls=tls) as (host, dial):
+            sockets = [await dial(f"/{n}") for n in range(connections)]
+            sending, before = asyncio.gather(*map(send, sockets)), 0
+            while not ROOM < host.inbox.size == before:
+                before = host.inbox.size
+                await asyncio.sleep(0.1)
+            assert host.inbox.size < 1.3 * ROOM
+            assert sum(len(socket._reader._buffer) for socket in host.sockets) <= connections  # their closes
+            host.free.set()
+            await sending
+            for _ in sockets:
+                await host.ends.get()
+            assert list(host.frames.values()) == [frames] * connections
+            assert host.inbox.size == 0
+
+    uvloop.run(check())
