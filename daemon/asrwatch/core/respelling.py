@@ -79,7 +79,8 @@ class Respeller:
         changes = utterance.record.changes[: -1 if utterance.final else None]
         earlier, before, plain, swaps = "", "", "", list[_Swap]()
         for change, shown in zip(changes, texts(changes), strict=True):
-            plain = self._vocabulary.revise(plain, earlier, shown, change.kept)
+            staying, new = self._vocabulary.revise(plain, earlier, shown, change.kept)
+            plain = plain[:staying] + new
             text, tokens = folded(shown), self._translate(plain)
             settled = max(0, common_prefix(before, text) - _UNSETTLED)
             earlier, before = shown, text

@@ -12,6 +12,7 @@ from functools import partial
 from typing import TypeAlias
 
 import regex
+from rapidfuzz.distance.Prefix import similarity as common_prefix
 
 Tokens: TypeAlias = str
 
@@ -93,11 +94,14 @@ class Vocabulary:
             return text
         return "".join(map(self._chunk, text.split()))
 
-    def revise(self, tokens: Tokens, before: str, text: str, same: int) -> Tokens:
-        """The tokens of `text`, given those of `before`, with which it shares its first `same` characters."""
-        if cut := text.rfind(" ", 0, same) + 1:
-            return tokens[: len(tokens) - len(self.encode(before[cut:]))] + self.encode(text[cut:])
-        return self.encode(text)
+    def revise(self, tokens: Tokens, before: str, text: str, same: int) -> tuple[int, Tokens]:
+        """How many of the `tokens` of `before` stay in `text`, and what follows. So many characters stay."""
+        if same == len(before) and text[same : same + 1] == " ":  # it only gained words, as most do
+            return len(tokens), self.encode(text[same + 1 :])
+        cut = text.rfind(" ", 0, same) + 1
+        old, new = self.encode(before[cut:]) if cut else tokens, self.encode(text[cut:])
+        alike = common_prefix(old, new)
+        return len(tokens) - len(old) + alike, new[alike:]
 
     def spell(self, tokens: Tokens) -> list[str]:
         """The words that tokens stand for."""

@@ -138,16 +138,8 @@ class Utterance:
         final = type(event) is Final
         shown, text, before = self.text, event.text.strip(), self.tokens
         same = common_prefix(shown, text)
-        encode, added = self.vocabulary.encode, text[same:]
-        if same == len(shown) and added[:1] == " ":  # it only gained words, as most do
-            kept, new = len(before), encode(added[1:])
-            after = before + new
-        else:
-            cut = text.rfind(" ", 0, same) + 1
-            old, new = encode(shown[cut:]) if cut else before, encode(text[cut:])
-            after = before[: (kept := len(before) - len(old))] + new
-            if alike := common_prefix(old, new):
-                kept, new = kept + alike, new[alike:]
+        kept, new = self.vocabulary.revise(before, shown, text, same)
+        after, added = before[:kept] + new, text[same:]
         if not final and (not after or text == shown):
             return None
         revision = Revision(kept, new, event.t, arrived)

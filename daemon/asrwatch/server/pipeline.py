@@ -76,6 +76,7 @@ class Pipeline:
             limits=self.limits,
             known_labels=self.windows.total("all", now),
         )
+        self.engine.normalisers.warm_up()
         self._exclusive = Exclusive()
         self._scoring = asyncio.Lock()
         self._one_request = asyncio.Lock()

@@ -96,10 +96,14 @@ def _traditional(text: str, at: int) -> str:
     """The Traditional form of one character, by the phrase around it."""
     sides = text[max(0, at - _PHRASE) : at], text[at : at + _PHRASE + 1]
     before, after = ("".join(filter(str.isprintable, side.split())) for side in sides)
-    return _converter("s2t")(before + after)[len(before) : len(before) + 1]
+    return _to_traditional()(before + after)[len(before) : len(before) + 1]
 
 
 @cache
+def _to_traditional() -> Callable[[str], str]:
+    return _converter("s2t")
+
+
 def _converter(name: str) -> Callable[[str], str]:
     from opencc import OpenCC
 
