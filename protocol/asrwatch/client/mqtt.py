@@ -28,6 +28,7 @@ T = TypeVar("T")
 _SESSION_SECONDS = 3600
 _READ_BYTES = 16_384  # at once, which is also the most in a TLS record
 _READ_SECONDS = 0.002  # after which the event loop gets its turn
+_QUICKACK = getattr(socket, "TCP_QUICKACK", 0)  # Linux has it
 _PUBACK = struct.Struct("!BBH")  # the type, the length of the rest, and the message's id
 
 
@@ -162,6 +163,8 @@ class Client(aiomqtt.Client):
             read_packet()
             while client.socket() and (buffer.unread or (buffer.flowing and time.monotonic() < until)):
                 read_packet()
+            if client.socket() and _QUICKACK:  # or a broker holds back its next small packets for 40 ms
+                sock.setsockopt(socket.IPPROTO_TCP, _QUICKACK, 1)
             # After a reset uvloop calls once more and never again, so the end must be reached in this call.
             if client.socket() and sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
                 with suppress(OSError):
