@@ -7,6 +7,7 @@ from unittest.mock import patch
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
+from zstandard import decompress
 
 from asrwatch.core import reports, scribe
 from asrwatch.core.utterances import texts as texts_of
@@ -44,10 +45,10 @@ def stored(bench):
 
 
 def journal(bench):
-    return b"".join(row for [row] in bench.db.execute("SELECT amendments FROM journal"))
+    return b"".join(decompress(row) for [row] in bench.db.execute("SELECT amendments FROM journal"))
 
 
-@patch.object(scribe, "PAGE", 2)
+@patch.multiple(scribe, PAGE=2, _SLACK=100)
 @given(
     st.lists(
         st.tuples(events, st.sampled_from(["", "", "", "wait", "crash", "idle", "fail"])),
@@ -59,7 +60,7 @@ def test_amended_records_equal_those_written_whole(timeline):
     amended, whole = Bench(live=True), Bench(live=True)
     for event, mishap in timeline:
         for bench in amended, whole:
-            bench.now += 30 * (mishap == "wait")
+            bench.now += 40 * (mishap == "wait")
             bench.feed(event)
             if mishap == "idle":
                 bench.idle()
@@ -97,7 +98,7 @@ def test_a_commit_holds_what_is_new_however_much_came_before():
 
 def test_the_journal_empties_in_silence_at_an_end_at_an_erasure_and_after_a_crash():
     def wait(bench):
-        bench.now += 20
+        bench.now += 40
 
     def crash(bench):
         bench.restart()

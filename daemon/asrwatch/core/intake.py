@@ -1,6 +1,7 @@
 """Finds each event's session, labels it, and turns away repeats and what is over a limit."""
 
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from asrwatch.core import sequence
 from asrwatch.core.agenda import Agenda
@@ -10,13 +11,14 @@ from asrwatch.core.limits import Exceeded, LabelBudget
 from asrwatch.core.plugins import Plugins
 from asrwatch.core.roster import Roster
 from asrwatch.core.sessions import Session
-from asrwatch.core.sheets import count
+from asrwatch.core.sheets import Out, count
 from asrwatch.protocol import EVENT_TYPES, End, Event, Final, Origin, Partial, Reference, Rejection
 from asrwatch.protocol.events import MAX_LABELS
 
 REUSE_ID_AFTER = 600  # seconds after `end`, from which the same id means a new session
 BATCH = 2_000_000  # characters of waiting work, an event costing 100 more than its text
 
+_MOST_LOAD = BATCH * 23 // 20  # the daemon scores sooner. Much more could overrun the vocabulary.
 _LARGEST_GAP = 10**6  # so that numbers which do not count up cannot overflow a total
 _MAX_PRODUCERS = 64  # remembered in a session
 
@@ -45,70 +47,77 @@ class Intake:
         self, events: Iterable[Event | Rejection], now: float | None, origin: Origin, streamed: bool
     ) -> list[Rejection]:
         rejections = []
-        longest, find = self._roster.limits.utterance_tokens, self._roster.sessions.get
+        longest, find, lifecycle = (
+            self._roster.limits.utterance_tokens,
+            self._roster.sessions.get,
+            self._lifecycle,
+        )
+        event: Any
         for index, event in enumerate(events):
             try:
-                # Partials are nearly all the traffic, and `isinstance` is slow on msgspec's types.
-                if (type(event) is Partial and (size := len(event.text)) <= longest) or (
-                    type(event) is Final and (size := len(event.text) + len(event.reference or "")) <= longest
-                ):
-                    self.load += 100 + size
-                elif type(event) is Rejection:
+                kind = type(event)  # `isinstance` is slow on msgspec's types
+                if kind is Rejection:
                     raise _Unfit(event.error)
+                if kind is Partial and (size := len(event.text)) <= longest:  # nearly all the traffic
+                    self.load += 100 + size
                 else:
-                    self.weigh(event)  # type: ignore[arg-type]
-                self._take(event, find(event.session or origin.session), now, origin, streamed)  # type: ignore[arg-type,union-attr]
+                    self.weigh(event)
+
+                session = find(event.session or origin.session)
+                if session is None or origin is not session.origin or session.record.state == "ended":
+                    session = self._enter(event, origin, now or 0.0, streamed)
+                if event.labels and event.labels != session.stated:
+                    self._label(session, event, origin)
+                out = session.out or self._ledger.gain(session)
+
+                try:
+                    if event.seq is not None and not self._admit(session, event.producer or "", event.seq):
+                        outcome = DUPLICATE
+                    elif kind is Partial or kind is Final:
+                        outcome = lifecycle.result(session, event, now)
+                    else:
+                        outcome = lifecycle.other(session, event, now or 0.0)
+                except Exceeded:
+                    _withdraw(session, event, out)
+                    raise
+                if outcome is SCORED:
+                    out.events += 1
+                    session.record.last_event = now or 0.0
+                else:
+                    count(out, outcome)
             except (_Unfit, Exceeded) as error:
                 rejections.append(Rejection(str(error), index))
                 self._ledger.count(self._labels.admit(tuple(sorted(origin.labels.items()))), "rejected")
-            if self.load > BATCH * 1.15:  # the daemon scores sooner. Much more could overrun the vocabulary.
+            if self.load > _MOST_LOAD:
                 self._score()
         return rejections
 
     def weigh(self, event: Event) -> None:
         """Adds an event to the load. Raises if it is too long, or if a metric refuses it."""
-        self.load += 100
-        kind, limits = type(event), self._roster.limits
-        if kind not in EVENT_TYPES:
+        texts: tuple[str, ...] = ()
+        if type(event) is Final:
+            texts = event.text, event.reference or ""
+        elif type(event) is Partial or type(event) is Reference:
+            texts = (event.text,)
+        elif type(event) not in EVENT_TYPES:
             self._ask_metrics(event)
-        for field in ("text", "reference") if kind in (Partial, Final, Reference) else ():
-            if text := getattr(event, field, None):
-                self.load += 4 * len(text) if kind is Reference else len(text)
-                if len(text) > limits.utterance_tokens < len(self._roster.vocabulary.encode(text)):
-                    raise Exceeded(limits, "utterance_tokens", f"tokens at `$.{field}`")
+        self.load += 100
+        for text in texts:
+            self.load += 4 * len(text) if type(event) is Reference else len(text)
+            if len(text) > self._roster.limits.utterance_tokens < len(self._roster.vocabulary.encode(text)):
+                field = "text" if text is texts[0] else "reference"
+                raise Exceeded(self._roster.limits, "utterance_tokens", f"tokens at `$.{field}`")
 
-    def _take(
-        self, event: Event, session: Session | None, now: float | None, origin: Origin, streamed: bool
-    ) -> None:
-        if session is None or origin is not session.origin or session.record.state == "ended":
-            if (id := event.session or origin.session) is None:
-                raise _Unfit("Object missing required field `session`")
-            session = self._find(id, event, origin, now or 0.0)
-            event.session = session.id  # for whoever records it
-            session.record.streamed |= streamed
-            if origin is not session.origin:
-                self._label(session, event, origin)
-        if event.labels and event.labels != session.stated:
+    def _enter(self, event: Event, origin: Origin, now: float, streamed: bool) -> Session:
+        """An event's session, where that is not simply the one that was open for the same origin."""
+        if (id := event.session or origin.session) is None:
+            raise _Unfit("Object missing required field `session`")
+        session = self._find(id, event, origin, now)
+        event.session = session.id  # for whoever records it
+        session.record.streamed |= streamed
+        if origin is not session.origin:
             self._label(session, event, origin)
-        out = session.out or self._ledger.gain(session)
-
-        try:
-            if event.seq is not None and not self._admit(session, event.producer or "", event.seq):
-                outcome = DUPLICATE
-            elif type(event) is Partial or type(event) is Final:
-                outcome = self._lifecycle.result(session, event, now)
-            else:
-                outcome = self._lifecycle.other(session, event, now or 0.0)
-        except Exceeded:
-            if event.seq is not None:  # so that it may be sent again
-                missing = sequence.withdraw(session.record.seen[event.producer or ""], event.seq)
-                count(out, "gaps", max(missing, -_LARGEST_GAP))
-            raise
-        if outcome is SCORED:
-            out.events += 1
-            session.record.last_event = now or 0.0
-        else:
-            count(out, outcome)
+        return session
 
     def _ask_metrics(self, event: Event) -> None:
         for name, metric in self._plugins.metrics.items():
@@ -164,6 +173,13 @@ class Intake:
         if missing and session.out:
             count(session.out, "gaps", min(missing, _LARGEST_GAP))
         return missing is not None
+
+
+def _withdraw(session: Session, event: Event, out: Out) -> None:
+    """Lets a refused event be sent again."""
+    if event.seq is not None:
+        missing = sequence.withdraw(session.record.seen[event.producer or ""], event.seq)
+        count(out, "gaps", max(missing, -_LARGEST_GAP))
 
 
 def _seen(session: Session, event: Event) -> bool:

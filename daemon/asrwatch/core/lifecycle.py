@@ -44,10 +44,9 @@ class Lifecycle:
                     and type(event) is not Final
                 ):
                     raise Exceeded(self._limits, "open_utterances", "open utterances in a session")
-                self._advance(session, event)  # first, as a session that resumes regrades what is closed
-                utterance = self._open(session, utterance, id)
-                session.track(utterance)
-            self._advance(session, event)
+            self._advance(session, event)  # first, as a session that resumes regrades what is closed
+            if not (utterance and utterance.record.state == "open"):
+                session.track(utterance := self._open(session, utterance, id))
         elif (t := event.t) is not None and (session.record.t is None or t > session.record.t):
             session.record.t = t  # which is all that `_advance` would do, as the utterance is open
         if utterance.vocabulary is not self._roster.vocabulary:
@@ -78,12 +77,12 @@ class Lifecycle:
     def other(self, session: Session, event: Event, now: float) -> str:
         """Takes any other event."""
         record = session.record
-        if isinstance(event, Reference):
+        if type(event) is Reference:
             id = None if event.utterance is None else str(event.utterance)
             if not self._references.take(session, id, Transcript(event.text, bool(event.targeted)), now):
                 return DUPLICATE
             self._references.unsettled.add(session)
-        elif isinstance(event, End):
+        elif type(event) is End:
             if record.state == "ended":
                 return DUPLICATE
             self._advance(session, event)
@@ -139,7 +138,7 @@ class Lifecycle:
 
     def _says_nothing(self, event: Result) -> bool:
         """Whether a result that belongs to no open utterance has no tokens, and nothing to be kept for."""
-        if isinstance(event, Final) and (event.utterance is not None or event.reference is not None):
+        if type(event) is Final and (event.utterance is not None or event.reference is not None):
             return False
         return not self._roster.vocabulary.encode(event.text)
 

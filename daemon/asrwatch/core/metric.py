@@ -126,7 +126,7 @@ class Metric:
         """Results come in the order of their jobs. `out` counts where the one given to `defer` did."""
 
     # To vectorise, override one of these in place of its singular. `outs[i]` belongs to item i,
-    # and `outs` itself takes a number for each item.
+    # and `outs` itself takes a number for each item. A batch's utterances share their vocabulary.
     # One that takes long may be a generator, and at each `yield` the daemon may answer requests.
 
     def on_steps(self, steps: Sequence[Step], outs: Outs) -> Slices[None] | None: ...

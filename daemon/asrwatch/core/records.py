@@ -121,7 +121,8 @@ class Stored(Struct, gc=False):
     """How much the store has of an open record."""
 
     heading: object  # what queries choose it by, which no amendment may change
-    tally: int
+    tally: int  # bytes
+    compact: int  # what that was when the tally was last compacted
     changes: int = 0
 
 
@@ -163,7 +164,7 @@ class Commit(Struct):
     utterances: list[UtteranceRow] = field(default_factory=list)
     pages: list[PageRow] = field(default_factory=list)
     cleared: set[int] = field(default_factory=set)  # the shelves whose amendments must go
-    journal: list[tuple[int, bytes]] = field(default_factory=list)  # new amendments, by shelf
+    journal: list[tuple[int, bytes]] = field(default_factory=list)  # a shelf, and a zstd of new amendments
     names: Names = field(default_factory=Names)  # in packed tallies
     # The closed rows' records, an utterance's with its session's serial. Read them before the engine goes on.
     closed_sessions: list[SessionRecord[Packed]] = field(default_factory=list)

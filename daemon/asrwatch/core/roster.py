@@ -101,7 +101,7 @@ class Roster:
         archive = self._archive if len(session.utterances) < session.record.utterances else None
         if archive and (record := archive.utterance(session.record.serial, name)):
             return self._hold(session, record)
-        if place := _NAMELESS.fullmatch(name):
+        if name.startswith("#") and (place := _NAMELESS.fullmatch(name)):
             found = self.numbered_utterance(session, int(place[1]))
             return found if found and found.record.id is None else None
         return None

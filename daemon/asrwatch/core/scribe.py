@@ -7,10 +7,12 @@ journal, on their shelf. Now and then a shelf is cleared, and its open records a
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeAlias
 
 import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
+from zstandard import ZstdCompressor
 
 from asrwatch.core.health import OnError
 from asrwatch.core.packing import Packed, compacted
@@ -32,10 +34,11 @@ from asrwatch.core.utterances import Utterance
 
 PAGE = 128  # changes
 
-_SECONDS = (
-    10  # a shelf is cleared after so long, or up to twice that, so that they do not all fall due at once
-)
-_MOST_ROWS = 32  # on a shelf, all of which a reader goes through
+Changed: TypeAlias = Mapping[Session, set[Utterance]]
+
+_SECONDS = 20  # a shelf is cleared after so long, or up to twice that, so that few fall due at once
+_MOST_ROWS = 48  # on a shelf, all of which a reader goes through
+_SLACK = 3000  # bytes by which an open record's tally may grow before it is compacted
 _AT_ONCE = 200
 _UNSTORABLE = TypeError, ValueError, OverflowError, RecursionError
 
@@ -51,74 +54,105 @@ class _Shelf(Struct):
 class Scribe:
     def __init__(self, plugins: Plugins, blame: OnError) -> None:
         self._plugins, self._blame = plugins, blame
+        self._compress = ZstdCompressor(level=1).compress  # to a quarter, as amendments are much alike
         self._shelves: dict[int, _Shelf] = {}  # those that hold anything
         self._due: set[int] = set()
+        # What the commit at hand has yet to deal with:
+        self._whole_sessions: list[Session] = []
+        self._whole_utterances: list[tuple[int, Utterance]] = []
+        self._swollen: list[tuple[Record, Stored]] = []
 
     def clear(self, shelves: Iterable[int] | None = None) -> None:
         """Has the next commit clear these shelves: by default, all that hold anything."""
         self._due.update(self._shelves if shelves is None else shelves)
 
-    def write(self, changed: Mapping[Session, set[Utterance]], now: float, commit: Commit) -> Slices[None]:
-        due, self._due = self._due, set()
+    def write(self, changed: Changed, now: float, commit: Commit) -> Slices[None]:
+        commit.cleared, self._due = self._due, set()
+        by_shelf = defaultdict[int, dict[Session, set[Utterance]]](dict)
         for number, shelf in self._shelves.items():
-            if shelf.rows >= _MOST_ROWS or abs(now - shelf.since) >= _SECONDS + number % _SECONDS:
-                due.add(number)
-        behind = [
-            session for number in due & self._shelves.keys() for session in self._shelves.pop(number).amended
-        ]
+            old = abs(now - shelf.since) >= _SECONDS + number % _SECONDS
+            if old or shelf.rows >= _MOST_ROWS or number in commit.cleared:
+                commit.cleared.add(number)
+                by_shelf[number] = {session: set() for session in shelf.amended}
+        for session, utterances in changed.items():
+            by_shelf[session.record.serial // SHELF][session] = utterances
+        for number, sessions in by_shelf.items():
+            self._shelve(number, sessions, now, commit)
+            yield
+        yield from self._finish(commit)
 
-        amendments = defaultdict[int, list[Amendment]](list)
-        whole, whole_utterances = list[Session](), list[tuple[int, Utterance]]()
-        for session, utterances in ({it: set[Utterance]() for it in behind} | dict(changed)).items():
-            record, number = session.record, session.record.serial // SHELF
-            amending = number not in due and record.finished is None
-            if amending and session.stored and session.stored.heading == record.labels:
-                amendments[number].append(self._amend_session(session, session.stored))
-                (self._shelves.get(number) or self._shelves.setdefault(number, _Shelf(now))).amended.add(
-                    session
-                )
+    def _shelve(self, number: int, sessions: Changed, now: float, commit: Commit) -> None:
+        """Amends what may be amended, and notes the rest."""
+        shelf, amendments = self._shelves.pop(number, None) or _Shelf(now), list[Amendment]()
+        for session, utterances in sessions.items():
+            record, stored = session.record, session.stored
+            if (
+                stored
+                and stored.heading == record.labels
+                and record.finished is None
+                and number not in commit.cleared
+            ):
+                gained = self._advance(record, stored)
+                amendments.append(Amendment(record.serial, 0, replace(self._storable(record), tally=gained)))
+                shelf.amended.add(session)
+                for utterance in () if record.private else utterances:
+                    self._amend(record.serial, utterance, amendments)
             else:
-                whole.append(session)
-                amending, utterances = False, utterances.union(session.open_utterances())
-            for utterance in () if record.private else utterances:
-                stored, own = utterance.stored, utterance.record
-                if amending and stored and own.closed is None and stored.heading == own.id:
-                    amendments[number].append(_amend_utterance(record.serial, utterance, stored))
-                else:
-                    whole_utterances.append((record.serial, utterance))
-            yield
+                shelf.amended.discard(session)
+                self._whole_sessions.append(session)
+                for utterance in () if record.private else utterances.union(session.open_utterances()):
+                    self._whole_utterances.append((record.serial, utterance))
+        if amendments:
+            data = self._encoded(amendments, (it.record for it in amendments))
+            commit.journal.append((number, self._compress(data)))
+            shelf.rows += 1
+        if shelf.amended:
+            self._shelves[number] = shelf
+        elif shelf.rows:
+            commit.cleared.add(number)
 
-        for number, some in amendments.items():
-            commit.journal.append((number, self._encoded(some, (it.record for it in some))))
-            self._shelves[number].rows += 1
+    def _amend(self, serial: int, utterance: Utterance, amendments: list[Amendment]) -> None:
+        record, stored = utterance.record, utterance.stored
+        if stored and stored.heading == record.id and record.closed is None:
+            gained, changes = self._advance(record, stored), record.changes[stored.changes :]
+            amendments.append(
+                Amendment(serial, record.number, replace(record, tally=gained, changes=changes))
+            )
+            stored.changes = len(record.changes)
+        else:
+            self._whole_utterances.append((serial, utterance))
+
+    def _advance(self, record: Record, stored: Stored) -> Packed:
+        """Starts a record's next version, and gives what its tally has gained since the last."""
+        record.version += 1
+        gained, stored.tally = record.tally[stored.tally :], len(record.tally)
+        if stored.tally > stored.compact + _SLACK:
+            self._swollen.append((record, stored))
+        return gained
+
+    def _finish(self, commit: Commit) -> Slices[None]:
+        for swollen in in_parts(self._swollen, _AT_ONCE):
+            _compact([record for record, _ in swollen])
+            for record, stored in swollen:
+                stored.tally = stored.compact = len(record.tally)
             yield
-        for part in in_parts(whole_utterances, _AT_ONCE):
-            _compact([utterance.record for _, utterance in part if utterance.record.version])
-            for serial, utterance in part:
+        for utterances in in_parts(self._whole_utterances, _AT_ONCE):
+            _compact([utterance.record for _, utterance in utterances if utterance.record.version])
+            for serial, utterance in utterances:
                 self._write_utterance(serial, utterance, commit)
             yield
-        for sessions in in_parts(whole, _AT_ONCE):
+        for sessions in in_parts(self._whole_sessions, _AT_ONCE):
             _compact([session.record for session in sessions])
             for session in sessions:
                 self._write_session(session, commit)
-                if kept := self._shelves.get(number := session.record.serial // SHELF):
-                    kept.amended.discard(session)
-                    if not kept.amended:
-                        due.add(number)
-                        del self._shelves[number]
             yield
-        commit.cleared = due
-
-    def _amend_session(self, session: Session, stored: Stored) -> Amendment:
-        record = session.record
-        record.version += 1
-        gained, stored.tally = record.tally[stored.tally :], len(record.tally)
-        return Amendment(record.serial, 0, replace(self._storable(record), tally=gained))
+        self._swollen, self._whole_utterances, self._whole_sessions = [], [], []
 
     def _write_session(self, session: Session, commit: Commit) -> None:
         record = session.record
         record.version += 1
-        session.stored = Stored(record.labels, len(record.tally)) if record.finished is None else None
+        size = len(record.tally)
+        session.stored = Stored(record.labels, size, size) if record.finished is None else None
         stored = self._storable(record)
         commit.sessions.append(
             SessionRow(record.serial, record.id, record.finished, self._encoded(stored, [stored]))
@@ -129,8 +163,9 @@ class Scribe:
     def _write_utterance(self, serial: int, utterance: Utterance, commit: Commit) -> None:
         record = utterance.record
         record.version += 1
+        size = len(record.tally)
         utterance.stored = (
-            Stored(record.id, len(record.tally), len(record.changes)) if record.closed is None else None
+            Stored(record.id, size, size, len(record.changes)) if record.closed is None else None
         )
         if record.closed is not None and record.scored:
             commit.closed_utterances.append((serial, record))
@@ -166,14 +201,6 @@ class Scribe:
                         self._blame(metric, error)
                         del record.notes[metric]
             return _encode(data)
-
-
-def _amend_utterance(serial: int, utterance: Utterance, stored: Stored) -> Amendment:
-    record = utterance.record
-    record.version += 1
-    new = replace(record, tally=record.tally[stored.tally :], changes=record.changes[stored.changes :])
-    stored.tally, stored.changes = len(record.tally), len(record.changes)
-    return Amendment(serial, record.number, new)
 
 
 def _compact(records: Sequence[Record]) -> None:

@@ -63,12 +63,20 @@ class _Memo(dict[str, Tokens]):
         return self._missing(key)
 
 
+class _Words(dict[int, str]):
+    """By code point."""
+
+    def __missing__(self, ideograph: int) -> str:
+        self[ideograph] = word = chr(ideograph)
+        return word
+
+
 class Vocabulary:
     """Gives each word a code point. Tokens mean something only to the vocabulary that made them."""
 
     def __init__(self, words: int = USUAL_WORDS) -> None:
         self._capacity = 144 * words  # in characters. A word has two entries, each 64 more than its length.
-        self._words: dict[Tokens, str] = {}
+        self._words = _Words()
         this = weakref.proxy(self)  # with no cycle, an old vocabulary is freed as soon as it is unused
         self._codes = _Memo(partial(Vocabulary._learn_word, this))
         self._chunks = _Memo(partial(Vocabulary._learn_chunk, this))
@@ -105,8 +113,11 @@ class Vocabulary:
 
     def spell(self, tokens: Tokens) -> list[str]:
         """The words that tokens stand for."""
-        word = self._words.get
-        return [word(token, token) for token in tokens]
+        return list(map(self._words.__getitem__, map(ord, tokens)))
+
+    def written(self, tokens: Tokens) -> str:
+        """Those words, with nothing between them."""
+        return tokens.translate(self._words)
 
     def _learn_chunk(self, chunk: str) -> Tokens:
         if chunk.isascii() or (pieces := _BETWEEN.split(chunk)) == ["", chunk, ""]:
@@ -122,7 +133,7 @@ class Vocabulary:
     def _learn_word(self, word: str) -> Tokens:
         if "\u4e00" <= word[0] <= "\u9fff":
             return word
-        code = self._codes[word] = chr(_FIRST_CODE + len(self._words))
-        self._words[code] = word
+        code = self._codes[word] = chr(_FIRST_CODE + len(self._codes))
+        self._words[ord(code)] = word
         self._size += 64 + len(word)
         return code

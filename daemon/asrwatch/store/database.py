@@ -60,7 +60,7 @@ def _connect(path: str) -> sqlite3.Connection:
     version = _format_of(db, path)
     db.executescript("""
         PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;
-        PRAGMA journal_size_limit = 4194304
+        PRAGMA journal_size_limit = 67108864
     """)
     if version < FORMAT:
         db.executescript("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")

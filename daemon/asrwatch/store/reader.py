@@ -2,10 +2,12 @@
 
 import sqlite3
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from typing import Any, Generic
 
 from msgspec import Raw, Struct
 from msgspec.msgpack import Decoder
+from zstandard import decompress
 
 from asrwatch.core.packing import Names, Packed
 from asrwatch.core.records import SHELF, Change, Form, SessionRecord, UtteranceRecord
@@ -36,6 +38,8 @@ class _Records(Generic[Form]):
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
+        self._shelf_rows: tuple[bytes, ...] = ()
+        self._shelf: dict[tuple[int, int], list[Raw]] = {}
 
     def shelves(self) -> list[int]:
         return [shelf for [shelf] in self._db.execute("SELECT DISTINCT shelf FROM journal")]
@@ -54,7 +58,7 @@ class _Records(Generic[Form]):
         return max(int(stored), int(mark(self._db, LAST_SERIAL)))
 
     def open_sessions(self) -> Iterator[SessionRecord[Form]]:
-        return self._sessions("WHERE finished IS NULL")
+        return self._sessions("WHERE finished IS NULL ORDER BY serial")
 
     def session(self, id: str) -> SessionRecord[Form] | None:
         return next(self._sessions("WHERE id = ? ORDER BY serial DESC", id), None)
@@ -148,12 +152,13 @@ class _Records(Generic[Form]):
         return record
 
     def _amendments(self, session: int, number: int) -> list[Raw]:
-        rows = self._db.execute(
-            "SELECT amendments FROM journal WHERE shelf = ? ORDER BY rowid", [session // SHELF]
-        )
-        return [
-            it[2] for [row] in rows for it in _decode_amendments(row) if it[0] == session and it[1] == number
-        ]
+        query = "SELECT amendments FROM journal WHERE shelf = ? ORDER BY rowid"
+        rows = tuple(row for [row] in self._db.execute(query, [session // SHELF]))
+        if rows != self._shelf_rows:  # neighbours are often read together
+            self._shelf_rows, self._shelf = rows, {}
+            for serial, its_number, data in chain(*map(_decode_amendments, map(decompress, rows))):
+                self._shelf.setdefault((serial, its_number), []).append(data)
+        return self._shelf.get((session, number), [])
 
     def _stored_names(self) -> Names:
         listed = value(self._db, "SELECT value FROM marks WHERE name = ?", NAMES)

@@ -7,9 +7,10 @@ it wait 5 ms.
 import json
 import sqlite3
 from collections.abc import Collection, Sequence
+from itertools import chain
 from typing import Any
 
-_ROWS_A_STATEMENT = 1000
+_ROWS_A_STATEMENT = 1024
 
 
 def insert(
@@ -20,8 +21,11 @@ def insert(
     upsert = updates and f"ON CONFLICT DO UPDATE SET {updates}"
     for start in range(0, len(rows), _ROWS_A_STATEMENT):
         some = rows[start : start + _ROWS_A_STATEMENT]
-        marks = ",".join([f"({','.join('?' * len(some[0]))})"] * len(some))
-        db.execute(f"INSERT INTO {table} VALUES {marks} {upsert}", [value for row in some for value in row])
+        # Padded to a power of two, as each size is compiled anew and then keeps a copy of its last values.
+        width, size = len(some[0]), 1 << (len(some) - 1).bit_length()
+        marks = ",".join([f"({','.join('?' * width)})"] * size)
+        values = [*chain(*some), *[None] * (width * (size - len(some))), len(some)]
+        db.execute(f"INSERT INTO {table} SELECT * FROM (VALUES {marks}) LIMIT ? {upsert}", values)
 
 
 def delete(db: sqlite3.Connection, table: str, column: str, among: Collection[int]) -> None:

@@ -4,9 +4,8 @@
 and one inserted character: error_rate is 2/4, error_rate_phonetic 1/1 and error_rate_chinese 1/3.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ import regex
 from numpy.typing import NDArray
 from rapidfuzz.distance import Levenshtein
 
-from asrwatch.api import Comparison, Metric, Outs, Ratio, hookimpl
+from asrwatch.api import Comparison, Metric, Outs, Ratio, Tokens, Vocabulary, hookimpl
 
 ERROR_RATE = Ratio("error_rate", "Errors per reference token: WER, or CER for Chinese", best=0)
 BY_EDIT = {
@@ -38,10 +37,9 @@ class ErrorRates(Metric):
     scores = (ERROR_RATE, *BY_EDIT.values(), *BY_CLASS, CHAR_ERROR_RATE, UTTERANCE_ERROR_RATE)
 
     def on_references(self, comparisons: Sequence[Comparison], outs: Outs) -> None:
-        edits: list[Any] = [
-            Levenshtein.editops(it.reference, it.utterance.tokens).as_list() for it in comparisons
-        ]
-        errors, lengths = np.array(list(map(len, edits))), np.array([len(it.reference) for it in comparisons])
+        said, heard = [it.reference for it in comparisons], [it.utterance.tokens for it in comparisons]
+        edits: list[Any] = [it.as_list() for it in map(Levenshtein.editops, said, heard)]
+        errors, lengths = np.array(list(map(len, edits))), np.array(list(map(len, said)))
         outs.add(ERROR_RATE, errors, lengths)
         outs.add(UTTERANCE_ERROR_RATE, errors > 0)
 
@@ -50,34 +48,42 @@ class ErrorRates(Metric):
             outs.add(score, 0, lengths)
             each_edit.add(score, [edit[0] == kind for edit in every], 0)
 
-        said = [it.utterance.vocabulary.spell(it.reference) for it in comparisons]
-        heard = [it.utterance.vocabulary.spell(it.utterance.tokens) for it in comparisons]
-        characters = list(map("".join, said))
-        outs.add(
-            CHAR_ERROR_RATE,
-            list(map(Levenshtein.distance, characters, map("".join, heard))),
-            list(map(len, characters)),
-        )
+        vocabulary = comparisons[0].utterance.vocabulary  # which a batch shares
+        characters = list(map(vocabulary.written, said))
+        distances = [
+            Levenshtein.distance(written, vocabulary.written(tokens)) if own else 0
+            for written, tokens, own in zip(characters, heard, edits, strict=True)
+        ]
+        outs.add(CHAR_ERROR_RATE, distances, list(map(len, characters)))
 
         wrong = [
-            written[at] if kind == "insert" else spoken[was]
-            for own, spoken, written in zip(edits, said, heard, strict=True)
+            final[at] if kind == "insert" else reference[was]
+            for own, reference, final in zip(edits, said, heard, strict=True)
             for kind, was, at in own
         ]
-        each_word, classes, wrong_classes = outs.repeat(lengths), _classes(chain(*said)), _classes(wrong)
+        classes = _classes(vocabulary)
+        each_token, spoken, missed = outs.repeat(lengths), classes.of(said), classes.of(wrong)
         for number, score in enumerate(BY_CLASS):
-            each_word.add(score, 0, classes == number)
-            each_edit.add(score, wrong_classes == number, 0)
+            each_token.add(score, 0, spoken == number)
+            each_edit.add(score, missed == number, 0)
 
 
-def _classes(words: Iterable[str]) -> NDArray[np.uint8]:
-    return np.frombuffer(bytes(map(_class_of, words)), np.uint8)
+class _Classes(dict[int, int]):
+    """For each code point of a vocabulary, its place in `BY_CLASS`."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self._spell = vocabulary.written
+
+    def __missing__(self, code: int) -> int:
+        word = self._spell(chr(code))
+        self[code] = found = 0 if _HAN.match(word) else 1 if _LETTER.search(word) else 2
+        return found
+
+    def of(self, runs: list[Tokens]) -> NDArray[np.uint8]:
+        return np.frombuffer("".join(runs).translate(self).encode(), np.uint8)
 
 
-@lru_cache(maxsize=16_384)
-def _class_of(word: str) -> int:
-    """Its place in `BY_CLASS`."""
-    return 0 if _HAN.match(word) else 1 if _LETTER.search(word) else 2
+_classes = lru_cache(maxsize=1)(_Classes)
 
 
 @hookimpl
