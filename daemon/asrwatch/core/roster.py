@@ -99,7 +99,11 @@ class Roster:
         if name in session.by_id:
             return session.by_id[name]
         archive = self._archive if len(session.utterances) < session.record.utterances else None
-        if archive and (record := archive.utterance(session.record.serial, name)):
+        if (
+            archive
+            and session.may_have_had(name)
+            and (record := archive.utterance(session.record.serial, name))
+        ):
             return self._hold(session, record)
         if name.startswith("#") and (place := _NAMELESS.fullmatch(name)):
             found = self.numbered_utterance(session, int(place[1]))

@@ -10,11 +10,14 @@ from asrwatch.protocol import Origin
 if TYPE_CHECKING:
     from asrwatch.core.ledger import Claim
 
+_ID_BITS = 2048
+
 
 class Session:
     """What a metric may read, but not change, apart from `notes`."""
 
     __slots__ = (
+        "_named",
         "_open",
         "by_id",
         "latest",
@@ -31,6 +34,8 @@ class Session:
         self.record = record
         self.utterances: dict[int, Utterance] = {}  # those in memory, by number
         self.by_id: dict[str | int | None, Utterance] = {}
+        # A bit for each id that it has had, by its hash, which spares most new ids a look in the store.
+        self._named = -1 if record.utterances else 0
         self._open: dict[int, Utterance] = {}
         self.latest: Utterance | None = None
         self.origin: Origin | None = None  # of the last event
@@ -71,7 +76,12 @@ class Session:
         self.utterances[utterance.record.number] = utterance
         if utterance.record.id is not None:
             self.by_id[utterance.record.id] = utterance
+            self._named |= _bit(utterance.record.id)
         return utterance
+
+    def may_have_had(self, id: str) -> bool:
+        """False only if none of its utterances, in memory or not, has this id."""
+        return bool(self._named & _bit(id))
 
     def open_utterances(self) -> list[Utterance]:
         return list(self._open.values())
@@ -83,3 +93,7 @@ class Session:
         else:
             self._open.pop(utterance.record.number, None)
         self.latest = self._open[max(self._open)] if self._open else None
+
+
+def _bit(id: str) -> int:
+    return 1 << hash(id) % _ID_BITS
