@@ -22,6 +22,7 @@ from asrwatch.core.tallies import Labels
 from asrwatch.protocol import AsrwatchError, Event, Origin, Reference, Rejection
 
 _NOWHERE = Origin()
+_RIPE = 2000  # sessions
 
 
 class Engine:
@@ -75,6 +76,16 @@ class Engine:
     def loaded(self) -> bool:
         """Whether a whole batch waits to be scored."""
         return self._intake.load > BATCH
+
+    @property
+    def ripe(self) -> bool:
+        """Whether many sessions have had several events since the last commit, and most have had none.
+
+        That happens when a busy daemon takes its connections in turn. Their next events are then a whole
+        round away, so to commit now costs nothing extra, and finds them still in the processor's cache.
+        """
+        changed = len(self._ledger.changed)
+        return _RIPE <= changed <= len(self._roster.open) / 2 and self._intake.taken >= 2 * changed
 
     @property
     def limits_met(self) -> dict[str, int]:
@@ -196,6 +207,7 @@ class Engine:
     def flushing(self, now: float, at: float | None = None) -> Slices[Commit]:
         """Counts all that waits, and gives what has changed since the last flush."""
         yield from self.counting(now, at)
+        self._intake.taken = 0
         self._custody.note(self._ledger.changed, at or now)
         return (yield from self._ledger.commit(at or now))
 

@@ -42,6 +42,7 @@ class Intake:
         self._plugins, self._roster, self._ledger, self._agenda = plugins, roster, ledger, agenda
         self._lifecycle, self._labels, self._score = lifecycle, labels, score
         self.load = 0
+        self.taken = 0  # events, since the last commit
 
     def feed(
         self, events: Iterable[Event | Rejection], now: float | None, origin: Origin, streamed: bool
@@ -53,6 +54,7 @@ class Intake:
             self._lifecycle,
         )
         event: Any
+        index = -1
         for index, event in enumerate(events):
             try:
                 kind = type(event)  # `isinstance` is slow on msgspec's types
@@ -90,6 +92,7 @@ class Intake:
                 self._ledger.count(self._labels.admit(tuple(sorted(origin.labels.items()))), "rejected")
             if self.load > _MOST_LOAD:
                 self._score()
+        self.taken += index + 1
         return rejections
 
     def weigh(self, event: Event) -> None:

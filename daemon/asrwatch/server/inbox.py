@@ -24,9 +24,11 @@ log = logging.getLogger("asrwatch")
 T = TypeVar("T")
 
 EVENTS_A_TURN = 1000  # of one connection or request, before the others get theirs
-ROOM = 4_000_000  # bytes
+ROOM = 20_000_000  # bytes, or about a second of what the daemon can take
 
+_BYTES_A_TURN = 200_000
 _BATCH = 65_536  # bytes, past which what comes next starts another
+_TOGETHER = 0.005  # seconds within which items count as having arrived at once
 
 
 class Inbox:
@@ -107,11 +109,12 @@ class Inlet(Generic[T]):
         """`size` is the memory that they take."""
         self.size += size
         self._inbox.size += size
-        if len(self._batches) > bool(self._work) and (last := self._batches[-1]).size < _BATCH:
+        last, now = self._batches[-1] if len(self._batches) > bool(self._work) else None, time.time()
+        if last and last.size < _BATCH and now - last.arrived < _TOGETHER:
             last.items += items
             last.size += size
         else:
-            self._batches.append(_Batch(items, size, time.time()))
+            self._batches.append(_Batch(items, size, now))
         if not self._queued:
             self._queued = True
             self._inbox.enter(self)
@@ -128,8 +131,11 @@ class Inlet(Generic[T]):
 
     def take_turn(self) -> bool:
         """Whether it needs another."""
-        if self._batches:
+        enough = self.size - _BYTES_A_TURN
+        while self._batches and self.size > enough:
             self._step()
+            if self._work:
+                break
         self._queued = bool(self._batches)
         if self._emptied and not self._queued:
             self._emptied.set()

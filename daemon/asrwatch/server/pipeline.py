@@ -122,6 +122,8 @@ class Pipeline:
             rejections = self.engine.feed(events, now, origin, streamed=bool(published))
             if self._recorder:
                 self._recorder.add(events, rejections, origin, now)
+        if self.engine.ripe:
+            self.hurry()
         if rejections:
             self.vitals.refused(rejections)
             self.warn("Rejected an event (more are counted, but not all logged): %s", rejections[0].error)
@@ -171,7 +173,7 @@ class Pipeline:
         self._alerts.append(AlertRow(alert.id, alert.resolved, msgspec.msgpack.encode(alert)))
 
     def hurry(self) -> None:
-        """Commits before the tick, because a source waits to acknowledge."""
+        """Commits before the tick, as when a source waits to acknowledge."""
         self._wanted.set()
 
     async def commit_soon(self) -> bool:
