@@ -75,16 +75,29 @@ class Agenda:
         step.utterance.run = [step]
         self._runs.add(step.utterance.run, out)
 
-    def run(self) -> Slices[None]:
-        """Does all the work, in the order that `Metric` promises."""
+    def run_steps(self) -> Slices[None]:
+        """Does the work that comes first, and so need not wait for the rest."""
         for run, out in zip(self._runs.items, self._runs.outs, strict=True):
             run[0].utterance.run = None
             if self._steps.wanted:
                 self._steps.items += run
                 self._steps.outs += [out] * len(run)
-        for work in (
-            self._steps, self._runs, self.repeats, self.finals, self.abandoned,
-            self.references, self.notices, self.progress, self.ends, self.summaries,
-        ):  # fmt: skip
+        yield from self._run(self._steps, self._runs, self.repeats)
+
+    def run(self) -> Slices[None]:
+        """Does all the work, in the order that `Metric` promises."""
+        yield from self.run_steps()
+        yield from self._run(
+            self.finals,
+            self.abandoned,
+            self.references,
+            self.notices,
+            self.progress,
+            self.ends,
+            self.summaries,
+        )
+
+    def _run(self, *works: Work[Any]) -> Slices[None]:
+        for work in works:
             if work.items:
                 yield from work.run(self._on_error)

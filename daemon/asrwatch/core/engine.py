@@ -23,6 +23,7 @@ from asrwatch.protocol import AsrwatchError, Event, Origin, Reference, Rejection
 
 _NOWHERE = Origin()
 _RIPE = 2000  # sessions
+_WARM = BATCH // 7
 
 
 class Engine:
@@ -50,6 +51,7 @@ class Engine:
         If `private`, no commit holds any text.
         """
         self._inline = inline
+        self._stepped = 0  # how much of the load has had its steps scored
         self._roster = roster = Roster(archive, limits, private=private)
         self._ledger = ledger = Ledger(plugins, archive.names if archive else Names())
         self._agenda = agenda = Agenda(plugins, ledger.blame)
@@ -76,6 +78,11 @@ class Engine:
     def loaded(self) -> bool:
         """Whether a whole batch waits to be scored."""
         return self._intake.load > BATCH
+
+    @property
+    def cooling(self) -> bool:
+        """Whether the steps that wait are about to leave the processor's cache, so `stepping` would pay."""
+        return self._intake.load - self._stepped > _WARM
 
     @property
     def ripe(self) -> bool:
@@ -165,6 +172,11 @@ class Engine:
     def score(self) -> None:
         finished(self.scoring())
 
+    def stepping(self) -> Slices[None]:
+        """Gives the metrics the steps that wait. Other work gains more from waiting for a whole batch."""
+        self._stepped = self._intake.load
+        yield from self._agenda.run_steps()
+
     def scoring(self) -> Slices[None]:
         """Gives the metrics all the work that waits."""
         yield from self._references.settle()
@@ -172,7 +184,7 @@ class Engine:
         self.backlog.collect()
         if self._inline:
             self.backlog.run_inline()
-        self._intake.load = 0
+        self._intake.load = self._stepped = 0
         self._roster.renew_vocabulary_if_full()
 
     def counting(self, now: float, at: float | None = None) -> Slices[None]:

@@ -97,6 +97,8 @@ class Pipeline:
             async with self._scoring:
                 if self.engine.loaded:
                     await self._score()
+        elif self.engine.cooling:
+            await self._exclusive.run(self.engine.stepping())
         if self._exclusive.work:
             await self.free()
 
