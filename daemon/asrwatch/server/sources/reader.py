@@ -16,7 +16,8 @@ Socket = web.WebSocketResponse[Literal[False]] | ClientWebSocketResponse[Literal
 
 _DATA = WSMsgType.TEXT, WSMsgType.BINARY
 _OVERHEAD = 100  # bytes of memory for a frame, beyond its own
-_SHARE = 8192  # bytes that a connection may have waiting, and may read at once, while the inbox is full
+_MOST = 1_000_000  # bytes that a connection may have waiting
+_SHARE = 8192  # the same, and what it may read at once, while the inbox is full
 
 _BUFFER = memoryview(bytearray(262_144))  # for every connection, as each read is copied out at once
 _SMALL_BUFFER = _BUFFER[:_SHARE]
@@ -109,7 +110,7 @@ class Reader(asyncio.BufferedProtocol):
         return bool(self._queue._buffer or self._queue.is_eof())
 
     def _is_full(self) -> bool:
-        return self._inbox.size > ROOM and self._inlet.size > _SHARE
+        return self._inlet.size > (_SHARE if self._inbox.size > ROOM else _MOST)
 
     def _wake(self) -> None:
         if self._sleep and not self._sleep.done():
