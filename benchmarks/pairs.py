@@ -8,22 +8,17 @@ no sentence recurs. Needs the `test` extra.
 
 import argparse
 import csv
-import gzip
 import itertools
 import json
 import os
-import random
-import re
 import subprocess
 import sys
 import tempfile
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+import traffic
 from processes import ASRWATCH
-
-WORD = re.compile(r"[A-Za-z]+|[\u4e00-\u9fff]")
 
 # The `basic` rule as far as Chinese and English need it, and jiwer on so many pairs at a time.
 SCRIPT = r"""
@@ -50,29 +45,14 @@ print(errors, tokens)
 """
 
 
-def recorded_pairs(paths: Iterable[Path]) -> Iterator[tuple[str, str]]:
-    for path in paths:
+def pairs_of(calls: Iterable[traffic.Call]) -> Iterator[list[str]]:
+    for call in calls:
         finals = {}
-        with gzip.open(path, "rt", encoding="utf-8") as lines:
-            for event in map(json.loads, lines):
-                key = event["session"], event.get("utterance")
-                if event["type"] == "final":
-                    finals[key] = event["text"]
-                if said := event["text"] if event["type"] == "reference" else event.get("reference"):
-                    yield finals[key], said
-
-
-def reworded(pairs: list[tuple[str, str]], seed: int) -> Iterator[list[str]]:
-    """The same pairs, with each word swapped for another of like length and script."""
-    alike = defaultdict(list)
-    for word in sorted({word.lower() for pair in pairs for text in pair for word in WORD.findall(text)}):
-        alike[len(word), word.isascii()].append(word)
-    chance, swap = random.Random(seed), {}
-    for words in alike.values():
-        for old, new in zip(words, chance.sample(words, len(words)), strict=True):
-            swap |= {old.title(): new.title(), old.upper(): new.upper(), old: new}
-    for pair in pairs:
-        yield [WORD.sub(lambda word: swap.get(word[0], word[0]), text) for text in pair]
+        for event in call:
+            if event["type"] == "final":
+                finals[event.get("utterance")] = event["text"]
+            if said := event["text"] if event["type"] == "reference" else event.get("reference"):
+                yield [finals[event.get("utterance")], said]
 
 
 def write(path: Path, pairs: Iterable[list[str]]) -> Path:
@@ -110,13 +90,12 @@ def race(title: str, path: Path, runs: int, batches: dict[str, int]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("recordings", metavar="RECORDING.jsonl.gz", nargs="+", type=Path)
+    parser.add_argument("recordings", metavar="RECORDING.jsonl.gz", nargs="+")
     parser.add_argument("--pairs", type=int, default=200_000)
     parser.add_argument("--runs", type=int, default=3, help="the median is reported")
     options = parser.parse_args()
 
-    recorded = list(recorded_pairs(options.recordings))
-    pairs = itertools.chain.from_iterable(reworded(recorded, seed) for seed in itertools.count())
+    pairs = pairs_of(traffic.fresh(traffic.recorded(*options.recordings)))
     with tempfile.TemporaryDirectory() as folder:
         many = write(Path(folder, "many.csv"), itertools.islice(pairs, options.pairs))
         batches = {"jiwer, all at once": options.pairs, "jiwer, one by one": 1, "jiwer, 100 at a time": 100}

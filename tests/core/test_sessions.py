@@ -2,6 +2,7 @@ import pytest
 
 from asrwatch.core.intake import REUSE_ID_AFTER
 from asrwatch.core.limits import Limits
+from asrwatch.core.slices import finished
 from harness.bench import Bench, score
 from harness.events import end, event, final, partial, ratio, utterance
 
@@ -218,3 +219,24 @@ def test_a_new_producer_may_count_audio_from_its_own_start_or_go_on(play, second
         0,
         minutes,
     ]
+
+
+@pytest.mark.parametrize(
+    ("sessions", "each", "ripe"), [(2000, 2, True), (1999, 2, False), (2000, 1, False), (2501, 2, False)]
+)
+def test_a_commit_is_ripe_when_some_of_many_sessions_have_had_their_turn(sessions, each, ripe):
+    bench = Bench()
+    bench.scores(*(event("audio", seconds=1, session=str(number)) for number in range(5000)))
+    bench.feed(*(partial("a " * n, session=str(at)) for at in range(sessions) for n in range(1, each + 1)))
+    assert bench.engine.ripe == ripe
+    bench.commit()
+    assert not bench.engine.ripe
+
+
+def test_steps_scored_ahead_of_their_batch_count_the_same():
+    events = [*utterance("a", "A", "a b", "c b d", reference="c b"), partial("e"), partial("e f"), end()]
+    bench = Bench()
+    for one in events:
+        bench.feed(one)
+        finished(bench.engine.stepping())
+    assert bench.scores() == score(*events)

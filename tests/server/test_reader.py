@@ -4,6 +4,7 @@ import asyncio
 import ssl
 from collections import defaultdict
 from contextlib import asynccontextmanager
+from unittest.mock import patch
 
 import pytest
 import trustme
@@ -121,3 +122,21 @@ def test_many_connections_together_hold_little_more_than_the_room_and_lose_nothi
             assert host.inbox.size == 0
 
     uvloop.run(check())
+
+
+def test_frames_that_have_to_wait_keep_their_own_times_of_arrival():
+    async def check():
+        inbox, fed = Inbox(None, None), []
+
+        def feeding(frames, arrived):
+            fed.append((frames, arrived))
+            yield
+
+        inlet = Inlet(inbox, feeding)
+        with patch("time.time", side_effect=[10, 10.001, 10.2]):
+            for frame in "abc":
+                inlet.add([frame], 1)
+        inlet.shrink()
+        assert fed == [(["a", "b"], 10), (["c"], 10.2)]
+
+    asyncio.run(check())
