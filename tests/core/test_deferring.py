@@ -109,3 +109,11 @@ def test_a_job_that_fails_takes_no_other_with_it():
 
     scores = Bench(plugins(Picky)).scores(final("1"), final("b"), final("2"))
     assert (scores["counts"]["plugin_errors"], ratio(scores, "length")) == (1, [3, 2])
+
+
+def test_a_job_given_a_whole_batch_of_outs_is_the_metrics_own_error():
+    class Hasty(Slow):
+        def on_finals(self, steps, outs):
+            self.defer(("", {}, None), outs)
+
+    assert Bench(plugins(Hasty), inline=False).scores(final("a"))["counts"]["plugin_errors"] == 1

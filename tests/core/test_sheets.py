@@ -81,3 +81,10 @@ def test_packed_tallies_add_by_joining_and_cancel_out():
     packed = names.pack(tally)
     twice, nothing = compacted([packed + packed, packed + negated(packed)])
     assert (names.unpack(twice), len(twice), nothing) == (Tally.total([tally, tally]), len(packed), b"")
+
+
+@pytest.mark.parametrize("rows", [1, 2])
+def test_one_number_serves_for_all(rows):
+    sheet = sheet_of(rows)
+    Outs.of(sheet.outs).observe(TIMES, 0.5)
+    assert [NAMES.unpack(it).sums for it in tallies(sheet)] == [{"times": [0.5, 1]}] * rows

@@ -13,7 +13,7 @@ from aiohttp import WSMsgType, web
 from websockets.asyncio.client import connect
 
 from asrwatch.server.inbox import ROOM, Inbox, Inlet
-from asrwatch.server.sources.reader import Reader
+from asrwatch.server.sources.reader import FrameReader
 
 
 class Host:
@@ -33,7 +33,7 @@ class Host:
         await socket.prepare(request)
         self.sockets.append(socket)
         inlet = Inlet(self.inbox, feeding)
-        end = await Reader(socket, self.inbox, inlet).run()
+        end = await FrameReader(socket, self.inbox, inlet).run()
         await inlet.emptied()
         self.ends.put_nowait(end)
         return socket
@@ -82,12 +82,29 @@ def test_frames_keep_their_order_among_pings_fragments_and_a_close(run, tls):
     run(check())
 
 
+def test_a_ping_is_answered_only_once_all_before_it_is_fed():
+    async def check():
+        async with hosting() as (host, dial), dial("/a") as socket:
+            await socket.send(b"before")
+            pong = await socket.ping()
+            await socket.send(b"after")
+            while host.inbox.size < 300:
+                await asyncio.sleep(0.01)
+            assert not pong.done()
+            host.free.set()
+            await pong
+            assert host.frames["/a"][0] == b"before"
+
+    uvloop.run(check())
+
+
 def test_what_came_before_a_lost_connection_is_kept():
     async def check():
         async with hosting() as (host, dial):
             socket = await dial("/a")
             await socket.send(b"last")
-            await (await socket.ping())
+            while not host.inbox.size:
+                await asyncio.sleep(0.01)
             socket.transport.abort()
             host.free.set()
             assert (await host.ends.get())[0] is WSMsgType.CLOSED

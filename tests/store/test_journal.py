@@ -115,3 +115,10 @@ def test_the_journal_empties_in_silence_at_an_end_at_an_erasure_and_after_a_cras
         bench.commit()
         assert not journal(bench)
         assert bench.utterances()[-1]["text"] == "MY SECRET"
+
+
+def test_a_reference_that_waits_is_not_stored_again_with_each_partial():
+    bench = Bench()
+    for events in [reference("the truth"), partial("a")], [partial("a b")], [partial("a b c")]:
+        bench.scores(*events)
+    assert b"truth" not in journal(bench)

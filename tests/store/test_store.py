@@ -10,7 +10,7 @@ from asrwatch.protocol import AsrwatchError
 from asrwatch.store import periods
 from asrwatch.store.database import DataFolder
 from harness.bench import START, Bench
-from harness.events import final, partial, ratio
+from harness.events import end, final, partial, ratio
 
 
 def mode(path):
@@ -84,3 +84,16 @@ def test_a_commit_that_fails_goes_in_whole_with_the_next():
     bench.scores(final("other", session="other"))
     bench.restart()
     assert ratio(bench.scores(final("word")), "upwr") == [4999, 2]
+
+
+def test_a_session_that_is_erased_and_given_up_while_the_store_fails_blocks_no_later_commit():
+    bench = Bench()
+    bench.db.execute("PRAGMA query_only = TRUE")
+    for one in partial("secret", session="call"), end(session="call"):
+        with pytest.raises(sqlite3.OperationalError):
+            bench.scores(one)
+        bench.engine.erase("call")
+    bench.writer.shed(bench.db)
+    bench.db.execute("PRAGMA query_only = FALSE")
+    assert bench.utterances() == []
+    assert bench.periods.between(0, 2 * START)[()].counts["events"] == 2

@@ -48,11 +48,8 @@ class Intake:
         self, events: Iterable[Event | Rejection], now: float | None, origin: Origin, streamed: bool
     ) -> list[Rejection]:
         rejections = []
-        longest, find, lifecycle = (
-            self._roster.limits.utterance_tokens,
-            self._roster.sessions.get,
-            self._lifecycle,
-        )
+        longest, find = self._roster.limits.utterance_tokens, self._roster.sessions.get
+        lifecycle = self._lifecycle
         event: Any
         index = -1
         for index, event in enumerate(events):

@@ -18,9 +18,8 @@ from asrwatch.protocol import Counts
 
 _AT_ONCE = 1000
 
-_Pooling: TypeAlias = defaultdict[
-    tuple[Session, int, Labels], list[Packed]
-]  # by the second in which it counts
+# By the second in which they count.
+_Pooling: TypeAlias = defaultdict[tuple[Session, int, Labels], list[Packed]]
 
 
 class Claim(Out, gc=False, eq=False):

@@ -40,6 +40,7 @@ class Summary(Struct, gc=False):
 
     @property
     def totals(self) -> Tally:
+        """It leaves out a score whose sums are both 0."""
         return self._table.tally(self._row)
 
     def sums(self, score: Ratio) -> list[float]:
@@ -113,6 +114,8 @@ class Metric:
 
     def defer(self, job: Any, out: Out) -> None:
         """Sets a job aside for `compute`. It may hold anything but tokens."""
+        if not isinstance(out, Out):
+            raise TypeError("A job has one `out`, such as `outs[i]`")
         self._deferred.append((job, out))
 
     def compute(self, jobs: Sequence[Any]) -> Sequence[Any] | Slices[Sequence[Any]]:

@@ -22,6 +22,7 @@ Floats: TypeAlias = NDArray[np.float64]
 NUMERATOR, DENOMINATOR, COUNT = range(3)
 SLOT_BITS = 20
 BUCKET_0 = 2 ** (SLOT_BITS - 1)
+MOST_BINS = 500_000  # on each side of 0
 OWNER_SHIFT = 32  # a cell is the number of a tally, and then a key
 
 _SLOT = 2**SLOT_BITS - 1
@@ -49,7 +50,7 @@ class Names(dict[str, int]):
             entries += enumerate(pair, self[name])
         for name, buckets in tally.buckets.items():
             entries += [
-                (self[name] + BUCKET_0 + at, it) for at, it in buckets.items() if abs(at) < BUCKET_0 - COUNT
+                (self[name] + BUCKET_0 + at, it) for at, it in buckets.items() if abs(at) <= MOST_BINS
             ]
         return b"".join([_ENTRY.pack(*entry) for entry in entries if entry[1]])
 

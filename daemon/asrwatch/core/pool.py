@@ -96,7 +96,7 @@ class Rows(Mapping[str, Any]):
             if self._plugins.declared[name].kind != "ratio":
                 return Pool([self._table.tally(self._row)], self._plugins)[name]
             values = [None if value != value else value for value in self.values_of(name).tolist()]
-            self._ratios[name] = list(map(RatioScore, values, *self._table.sums(name).tolist()))
+            self._ratios[name] = list(map(RatioScore, values, *map(_tidied, self._table.sums(name))))
         return self._ratios[name][self._row]
 
     def values_of(self, name: str) -> Floats:
@@ -132,6 +132,11 @@ def _tidy(total: float) -> float:
     if not total.is_integer():
         total = round(total, 8)
     return int(total) if total.is_integer() else total
+
+
+def _tidied(totals: Floats) -> list[float]:
+    whole = totals.astype(np.int64)
+    return list(whole.tolist() if (whole == totals).all() else map(_tidy, totals.tolist()))
 
 
 def _percentiles(buckets: dict[int, int]) -> tuple[float | None, float | None, float | None]:

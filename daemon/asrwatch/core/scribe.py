@@ -86,12 +86,10 @@ class Scribe:
         shelf, amendments = self._shelves.pop(number, None) or _Shelf(now), list[Amendment]()
         for session, utterances in sessions.items():
             record, stored = session.record, session.stored
-            if (
-                stored
-                and stored.heading == record.labels
-                and record.finished is None
-                and number not in commit.cleared
-            ):
+            if record.private:
+                for utterance in utterances:
+                    utterance.record.tally = b""  # which nothing will read
+            if stored and number not in commit.cleared and _amendable(record, stored):
                 gained = self._advance(record, stored)
                 amendments.append(Amendment(record.serial, 0, replace(self._storable(record), tally=gained)))
                 shelf.amended.add(session)
@@ -201,6 +199,15 @@ class Scribe:
                         self._blame(metric, error)
                         del record.notes[metric]
             return _encode(data)
+
+
+def _amendable(record: SessionRecord[Packed], stored: Stored) -> bool:
+    """Each amendment would repeat any reference, which may be long."""
+    return (
+        record.finished is None
+        and stored.heading == record.labels
+        and not (record.reference or record.waiting)
+    )
 
 
 def _compact(records: Sequence[Record]) -> None:

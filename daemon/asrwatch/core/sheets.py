@@ -13,6 +13,7 @@ from asrwatch.core.packing import (
     BUCKET_0,
     COUNT,
     DENOMINATOR,
+    MOST_BINS,
     OWNER_SHIFT,
     SLOT_BITS,
     Floats,
@@ -24,8 +25,6 @@ from asrwatch.core.packing import (
 from asrwatch.core.scores import Bins, Distribution, Ratio
 from asrwatch.core.slices import in_parts
 from asrwatch.core.tallies import LARGEST, buckets_of
-
-MOST_BINS = 500_000  # on each side of 0
 
 _PART_BITS = 11  # so many rows are added up at once
 _NOTE = struct.Struct("=qdd").pack  # a cell, and two numbers
@@ -83,7 +82,7 @@ class Outs(Sequence[Out]):
 
     def observe(self, score: Distribution, values: ArrayLike | Sequence[float | None]) -> None:
         """Here None and NaN mean that an item has no observation."""
-        numbers = np.asarray(values, float)
+        numbers = self._each(values)
         known = ~np.isnan(numbers)
         self._sheet.observe(self._places[known] + self._sheet.keys[score.name], numbers[known], 1)
 
@@ -104,6 +103,8 @@ class Outs(Sequence[Out]):
     def __getitem__(self, at: Any) -> "Out | Outs":
         """Chooses as an array does."""
         places = self._places[at]
+        if places.ndim > 1:
+            raise IndexError("Expected an index, or a list of them")
         return Outs(self._sheet, places) if places.ndim else self._sheet.outs[places >> OWNER_SHIFT]
 
     @cached_property
@@ -111,9 +112,12 @@ class Outs(Sequence[Out]):
         return run_starts(self._places)
 
     def _add(self, key: int, values: ArrayLike) -> None:
+        self._sheet.add(self._places[self._starts] + key, np.add.reduceat(self._each(values), self._starts))
+
+    def _each(self, values: Any) -> Floats:
         numbers = np.empty(len(self._places))
         numbers[:] = values
-        self._sheet.add(self._places[self._starts] + key, np.add.reduceat(numbers, self._starts))
+        return numbers
 
 
 class Sheet:

@@ -83,10 +83,11 @@ class Inbox:
                 self._queue.append(inlet)
 
 
-class _Batch(Struct, Generic[T], gc=False):
+class _Batch(Struct, Generic[T]):
     items: list[T]
     size: int
     arrived: float
+    then: Callable[[], None] | None = None  # is called once they have been fed
 
 
 class Inlet(Generic[T]):
@@ -110,7 +111,7 @@ class Inlet(Generic[T]):
         self.size += size
         self._inbox.size += size
         last, now = self._batches[-1] if len(self._batches) > bool(self._work) else None, time.time()
-        if last and last.size < _BATCH and now - last.arrived < _TOGETHER:
+        if last and not last.then and last.size < _BATCH and now - last.arrived < _TOGETHER:
             last.items += items
             last.size += size
         else:
@@ -118,6 +119,11 @@ class Inlet(Generic[T]):
         if not self._queued:
             self._queued = True
             self._inbox.enter(self)
+
+    def then(self, call: Callable[[], None], size: int) -> None:
+        """Calls that when all that was added so far has been fed."""
+        self.add([], size)
+        self._batches[-1].then = call
 
     async def emptied(self) -> None:
         if self._queued:
@@ -144,10 +150,12 @@ class Inlet(Generic[T]):
 
     def _step(self) -> None:
         batch = self._batches[0]
-        self._work = self._work or self._feeding(batch.items, batch.arrived)
-        for _ in self._work:
+        self._work = self._work or (self._feeding(batch.items, batch.arrived) if batch.items else None)
+        for _ in self._work or ():
             return
         self._work = None
         del self._batches[0]
         self.size -= batch.size
         self._inbox.size -= batch.size
+        if batch.then:
+            batch.then()

@@ -143,21 +143,19 @@ def prune(db: sqlite3.Connection, before: float) -> bool:
     block, labels, where = row[0], np.frombuffer(row[1], LABEL), np.frombuffer(row[2], PLACE)
     among = "FROM sessions WHERE serial IN (SELECT value FROM json_each(?))"
     kept = np.isin(where["session"], rows_at_once(db, "serial", among, json.dumps(where["session"].tolist())))
-    columns = rows_at_once(db, "score, hex(cells)", "FROM columns WHERE block = ?", block)
+    stored = rows_at_once(db, "score, hex(cells)", "FROM columns WHERE block = ?", block)
     db.execute("DELETE FROM columns WHERE block = ?", [block])
     update = "UPDATE blocks SET pruned = TRUE, labels = ?, places = ? WHERE id = ?"
     db.execute(update, [labels[kept].tobytes(), where[kept].tobytes(), block])
-    _add_columns(
-        db, block, {score: np.frombuffer(bytes.fromhex(data), CELL)[kept] for score, data in columns}
-    )
+    _add_columns(db, block, {score: np.frombuffer(bytes.fromhex(data), CELL)[kept] for score, data in stored})
     return True
 
 
 def _add_columns(
-    db: sqlite3.Connection, block: int | None, columns: Mapping[str, NDArray[np.float32]]
+    db: sqlite3.Connection, block: int | None, by_score: Mapping[str, NDArray[np.float32]]
 ) -> None:
     insert(db, "columns", [
         (block, score, float(np.nanmin(column)), float(np.nanmax(column)), column.tobytes())
-        for score, column in columns.items()
+        for score, column in by_score.items()
         if not np.isnan(column).all()
     ])  # fmt: skip

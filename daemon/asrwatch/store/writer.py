@@ -79,7 +79,8 @@ class Writer:
         self._utterances = {
             key: row
             for key, row in self._utterances.items()
-            if row.closed is None or row.number <= stored.get(row.session, 0)
+            if row.number <= stored.get(row.session, 0)
+            or (row.closed is None and (row.session in self._sessions or row.session in stored))
         }
         self._pages = [row for row in self._pages if (row.session, row.number) in self._utterances]
         self._tallies = periods.by_minute(self._tallies)

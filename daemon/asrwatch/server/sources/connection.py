@@ -14,7 +14,7 @@ from asrwatch.server.decoders import Events
 from asrwatch.server.inbox import Inlet
 from asrwatch.server.links import Link
 from asrwatch.server.pipeline import Pipeline
-from asrwatch.server.sources.reader import Reader, Socket
+from asrwatch.server.sources.reader import FrameReader, Socket
 
 Tell = Callable[[list[Rejection]], None]
 
@@ -42,7 +42,7 @@ async def consume(
         origin = origin if translator else Origin(origin.session or own, origin.labels)
         inlet = Inlet(pipeline.inbox, _Frames(pipeline, origin, translator, link, tell).feeding)
         try:
-            kind, data = await Reader(socket, pipeline.inbox, inlet).run()
+            kind, data = await FrameReader(socket, pipeline.inbox, inlet).run()
             if isinstance(data, WebSocketError) and data.code == WSCloseCode.MESSAGE_TOO_BIG:
                 await pipeline.receive([pipeline.too_large], origin)
             if not pipeline.draining:

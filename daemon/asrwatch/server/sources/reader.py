@@ -6,6 +6,7 @@ has to wait. This is the only place that knows of its queue, which is private.
 
 import asyncio
 from contextlib import suppress
+from functools import partial
 from typing import Any, Literal
 
 from aiohttp import ClientWebSocketResponse, WSMsgType, web
@@ -23,10 +24,11 @@ _BUFFER = memoryview(bytearray(262_144))  # for every connection, as each read i
 _SMALL_BUFFER = _BUFFER[:_SHARE]
 
 
-class Reader(asyncio.BufferedProtocol):
+class FrameReader(asyncio.BufferedProtocol):
     """Stands between the transport and aiohttp's protocol. The socket must not have `autoping`.
 
-    Reading goes on only while `run` sleeps. It is woken by anything but data, and by too much of that.
+    `run` sleeps while data flows. It is woken by anything else, and by too much of that.
+    A ping is answered once all that came before it has been fed, so a producer may take that as a receipt.
     """
 
     def __init__(self, socket: Socket, inbox: Inbox, inlet: Inlet[bytes]) -> None:
@@ -34,6 +36,8 @@ class Reader(asyncio.BufferedProtocol):
         queue: Any = socket._reader
         self._queue, self._protocol = queue, queue._protocol
         self._sleep: asyncio.Future[None] | None = None
+        self._ping: bytes | None = None  # the latest that is due its answer, which serves for earlier ones
+        self._answering: asyncio.Task[None] | None = None
 
     async def run(self) -> tuple[WSMsgType, Any]:
         """Returns the type and data of the message that ends the connection."""
@@ -49,8 +53,7 @@ class Reader(asyncio.BufferedProtocol):
                     if kind in _DATA:
                         self._add([data])
                     elif kind is WSMsgType.PING:
-                        with suppress(ConnectionError):  # what came after it still counts
-                            await self._socket.pong(data)
+                        self._inlet.then(partial(self._answer, data), _OVERHEAD + len(data))
                     elif kind is not WSMsgType.PONG:
                         return kind, data
                 else:
@@ -73,7 +76,7 @@ class Reader(asyncio.BufferedProtocol):
                 raise AssertionError("What is in the queue comes with no wait")
             if not (self._has_news() or self._is_full()):
                 return
-        if transport := self._transport:
+        if self._is_full() and (transport := self._transport):  # TLS would drop what a pause held at a close
             transport.pause_reading()
         self._wake()
 
@@ -102,6 +105,18 @@ class Reader(asyncio.BufferedProtocol):
             frames.append((await read())[1])
         if frames:
             self._add(frames)
+
+    def _answer(self, ping: bytes) -> None:
+        async def answer() -> None:
+            while (data := self._ping) is not None:
+                self._ping = None
+                await asyncio.sleep(0)  # rejections go first
+                with suppress(ConnectionError):
+                    await self._socket.pong(data)
+            self._answering = None
+
+        self._ping = ping
+        self._answering = self._answering or asyncio.create_task(answer())
 
     def _add(self, frames: list[bytes]) -> None:
         self._inlet.add(frames, sum(map(len, frames)) + _OVERHEAD * len(frames))

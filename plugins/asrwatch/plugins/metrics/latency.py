@@ -75,11 +75,8 @@ def _end(final: Result) -> float | None:
 def _first_shown(step: Step) -> list[Revision]:
     """For each token of the final, the first result that was right up to and including it."""
     shown: list[Revision] = []
-    final, right, most = (
-        step.after,
-        0,
-        0,
-    )  # tokens in common with the final: of the result at hand, and of any
+    final = step.after
+    right = most = 0  # tokens in common with it: of the result at hand, and of any so far
     for revision in step.utterance.partials:
         if (kept := revision.kept) <= right:
             right = kept + common_prefix(added := revision.added, final[kept : kept + len(added)])
