@@ -120,7 +120,7 @@ class Suite:
         )
 
     def paced(self) -> Iterator[Row]:
-        for sessions, connections in ((10_000, 100), (7000, 100), (3000, 3000)):
+        for sessions, connections in ((10_000, 100), (5000, 100), (3000, 3000)):
             it = paced.run(self._calls, sessions, connections, self._seconds)
             yield (
                 f"{sessions:,} sessions at {paced.RATE} events a second, on {connections:,} connections",
