@@ -20,11 +20,12 @@ import tempfile
 import time
 import urllib.request
 from collections import defaultdict
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from importlib.resources import files
 from pathlib import Path
 
 from asrwatch.client import senders
+from asrwatch.store.database import read_only
 
 MILLION = 1_000_000
 BUSY = 0.5  # of a core, which leaves as much again for catching up
@@ -126,10 +127,13 @@ def measure(door: str, steps: list[list[dict]], *, paced: bool, batch: int = 500
         asyncio.run(send(to, steps, paced, batch))
         wait_for(lambda: json.loads(get(f"{http}/api/scores?window=all"))["counts"]["events"] == total)
         used = {role: cpu(process) - before[role] for role, process in rig.processes.items()}
+        with closing(read_only(rig.folder / "daemon")) as db:  # the journal does not grow with time
+            [journal] = db.execute("SELECT total(length(amendments)) FROM journal").fetchone()
+        stored = float(re.search(r"^asrwatch_store_bytes (.*)", get(f"{http}/metrics"), re.M)[1])
         return used | {
             "idle": idle,
             "memory": peak_bytes(rig.processes["daemon"]) - idle,
-            "store": float(re.search(r"^asrwatch_store_bytes (.*)", get(f"{http}/metrics"), re.M)[1]),
+            "store": stored - journal,
             "stream": sum(file.stat().st_size for file in rig.folder.glob("nats/**/*.blk")),
         }
 

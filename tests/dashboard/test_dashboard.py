@@ -27,7 +27,7 @@ CALLS = [
     event("audio", seconds=30, session="deaf", labels=CALM),
     end(session="deaf"),
 ]  # fmt: skip
-VIEWS = "overview", "utterances", "sessions", "edits", "transcribe", "health", "utterance?key=1-1"
+VIEWS = "overview", "utterances?worst=upwr", "sessions", "edits", "transcribe", "health", "utterance?key=1-1"
 
 
 def card(page, score):
@@ -78,6 +78,7 @@ def test_every_view_fits_and_shows_markup_as_text(daemon, page, scheme, width):
     page.set_viewport_size({"width": width, "height": 800})
     page.emulate_media(color_scheme=scheme)
     for view in VIEWS:
+        page.goto("about:blank")  # or the view before could answer for this one
         page.goto(f"{daemon.http}/#{view}")
         expect(page.locator("main")).to_contain_text(
             {"edits": "scream", "transcribe": "deaf", "health": "stability"}.get(view, MARKUP)

@@ -2,6 +2,7 @@
 
 import random
 from pathlib import Path
+from unittest.mock import patch
 
 import cn2an
 import pytest
@@ -144,8 +145,7 @@ def test_a_long_reference_is_searched_in_slices_even_where_nothing_is_found():
 
 def test_warming_up_leaves_no_dictionary_to_load():
     scripts._tables.cache_clear()
-    scripts._converter.cache_clear()
+    scripts._to_traditional.cache_clear()
     Normalisers("standard", built_in().normalisers).warm_up()
-    loaded = scripts._converter.cache_info().misses
-    assert wrong(EQUAL) == []
-    assert scripts._converter.cache_info().misses == loaded
+    with patch.object(scripts, "_converter", side_effect=AssertionError):
+        assert wrong(EQUAL) == []
