@@ -149,7 +149,7 @@ def produce(port: int, frames: list[bytes], rate: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "folder", type=Path, help="for the store, which is built unless it is there: 4 GB a million"
+        "folder", type=Path, help="for the store, which is built unless it is there: 3 GB a million"
     )
     parser.add_argument("--utterances", type=int, default=5_000_000)
     parser.add_argument("--rate", type=int, default=10_000, help="events a second")
