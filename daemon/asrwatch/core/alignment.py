@@ -13,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 from rapidfuzz.distance.Prefix import similarity as common_prefix
 
-from asrwatch.core.columns import Codes, Columns, Flags, Integers, Matches, counting
+from asrwatch.core.columns import Codes, Columns, Flags, Matches, counting
+from asrwatch.core.packing import Integers
 from asrwatch.core.slices import Slices, finished, in_parts
 from asrwatch.core.tokens import Tokens
 from asrwatch.core.utterances import Revision

@@ -12,7 +12,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-Integers = NDArray[np.int64]
+from asrwatch.core.packing import Integers
+
 Flags = NDArray[np.bool_]
 Codes = NDArray[np.uint32]
 Masks = NDArray[np.uint64]

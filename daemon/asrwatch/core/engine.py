@@ -210,7 +210,7 @@ class Engine:
         yield from self._ledger.fold(at or now)
 
     def wind_up(self) -> None:
-        """Has the next commit write every open record whole, which makes the next start quicker."""
+        """Has the next commit clear the journal, which makes the next start quicker."""
         self._ledger.scribe.clear()
 
     def flush(self, now: float = 0.0, at: float | None = None) -> Commit:

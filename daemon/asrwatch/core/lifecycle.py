@@ -33,7 +33,9 @@ class Lifecycle:
         if utterance is None or utterance.record.state != "open":
             id = None if event.utterance is None else str(event.utterance)
             utterance = None if id is None else self._roster.utterance(session, id)
-            if not (utterance and utterance.record.state == "open"):
+            if utterance and utterance.record.state == "open":
+                self._advance(session, event)
+            else:
                 if self._says_nothing(event):
                     self._advance(session, event)
                     return SCORED
@@ -44,8 +46,7 @@ class Lifecycle:
                     and type(event) is not Final
                 ):
                     raise Exceeded(self._limits, "open_utterances", "open utterances in a session")
-            self._advance(session, event)  # first, as a session that resumes regrades what is closed
-            if not (utterance and utterance.record.state == "open"):
+                self._advance(session, event)  # first, as a session that resumes regrades what is closed
                 session.track(utterance := self._open(session, utterance, id))
         elif (t := event.t) is not None and (session.record.t is None or t > session.record.t):
             session.record.t = t  # which is all that `_advance` would do, as the utterance is open

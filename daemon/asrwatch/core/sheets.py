@@ -131,7 +131,7 @@ class Sheet:
         self._spoilt: list[int] = []
 
     def add(self, cells: Integers, values: Floats) -> None:
-        """Leaves out what a metric should not have added. One NaN would spoil a total for ever."""
+        """Notes any bad number, for `close` to leave out. One NaN would spoil a total for ever."""
         if not np.abs(values).max(initial=0) < LARGEST:
             self._spoilt += cells[~(np.abs(values) < LARGEST)].tolist()
         given = values.nonzero()
